@@ -6,14 +6,16 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 const OUTPUT = "src/codegen/wasm/kernels.generated.ts";
 
 async function compile(sources) {
-  const [{ default: asc }, { default: binaryen }] = await Promise.all([
+  const [{ default: asc }, { default: binaryen }, { unrolling }] = await Promise.all([
     import("assemblyscript/asc"),
     import("binaryen"),
+    import("./unroll.mjs"),
   ]);
   // It would merge the copies of a function that is inlined with different constants, and test those in the hot loop.
   binaryen.addPassToSkip("code-folding");
   let binary;
   const { error, stderr } = await asc.main([...sources, "--outFile", "kernels.wasm"], {
+    transforms: [unrolling],
     writeFile: (name, contents) => {
       if (name.endsWith(".wasm")) binary = contents;
     },
@@ -38,7 +40,8 @@ export async function buildKernels() {
     .map((name) => `assembly/kernels/${name.replaceAll("\\", "/")}`)
     .sort();
   const hash = createHash("sha256");
-  for (const file of [...sources, "asconfig.json", "scripts/build-kernels.mjs"]) hash.update(readFileSync(file));
+  for (const file of [...sources, "asconfig.json", "scripts/build-kernels.mjs", "scripts/unroll.mjs"])
+    hash.update(readFileSync(file));
   const header = `// Generated from assembly/kernels (${hash.digest("hex").slice(0, 16)}).\n`;
   if (existsSync(OUTPUT) && readFileSync(OUTPUT, "utf8").startsWith(header)) return;
   const base64 = Buffer.from(await compile(sources)).toString("base64");

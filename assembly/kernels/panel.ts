@@ -96,12 +96,15 @@ export function multiplyTile<T>(
   const a1 = a0 + aStride;
   const a2 = a1 + aStride;
   const a3 = a2 + aStride;
-  const end = b + 32 * words;
+  const end = interleaved ? a0 + 16 * words : b + 32 * words;
   // One moving offset is a tenth faster than four moving pointers.
   let offset: usize = 0;
+  a0 = interleaved ? narrowed(a0) : a0;
+  b = interleaved ? narrowed(b) : b;
   do {
-    const b0 = v128.load(b);
-    const b1 = v128.load(b, 16);
+    const turn = unrolled(8);
+    const b0 = v128.load(b, 32 * turn);
+    const b1 = v128.load(b, 32 * turn + 16);
     const x0 = v128.load32_splat(interleaved ? a0 : a0 + offset);
     c00 = multiplyAdd<T>(c00, x0, b0);
     c01 = multiplyAdd<T>(c01, x0, b1);
@@ -114,10 +117,15 @@ export function multiplyTile<T>(
     const x3 = interleaved ? v128.load32_splat(a0, 12) : v128.load32_splat(a3 + offset);
     c30 = multiplyAdd<T>(c30, x3, b0);
     c31 = multiplyAdd<T>(c31, x3, b1);
-    if (interleaved) a0 += 16;
-    else offset += step;
-    b += 32;
-  } while (b !== end);
+    if (!interleaved) {
+      // Copies gain nothing here, where every row needs an address of its own.
+      offset += step;
+      b += 32;
+      continue;
+    }
+    a0 += 16;
+    if (turn === 7) b += 256;
+  } while ((interleaved ? a0 : b) !== end);
   if (clamps) {
     // Made here, so that they hold no registers during the loop.
     const low = splatBits(lowBits);

@@ -55,7 +55,6 @@ function tiles(
   c: usize,
   cStride: usize,
 ): void {
-  const end = panel + 16 * pairs;
   do {
     let c01 = rightStart(zeros, v128.load32_splat(totals));
     let c00 = mixedStart(zeros, v128.load32_splat(totals), c01);
@@ -65,10 +64,12 @@ function tiles(
     let c20 = mixedStart(zeros, v128.load32_splat(totals, 8), c21);
     let c31 = rightStart(zeros, v128.load32_splat(totals, 12));
     let c30 = mixedStart(zeros, v128.load32_splat(totals, 12), c31);
-    let at = a;
-    let b = panel;
+    let at = narrowed(a);
+    let b = narrowed(panel);
+    const end = at + (interleaved ? 16 : 4) * pairs;
     do {
-      const both = v128.load(b);
+      const turn = unrolled(8);
+      const both = v128.load(b, 16 * turn);
       const right = i16x8.shr_s(both, 8);
       const x0 = v128.load32_splat(at);
       c00 = dot(c00, x0, both);
@@ -83,8 +84,8 @@ function tiles(
       c30 = dot(c30, x3, both);
       c31 = dot(c31, x3, right);
       at += interleaved ? 16 : 4;
-      b += 16;
-    } while (b !== end);
+      if (turn === 7) b += 128;
+    } while (at !== end);
     storeApart(c, c00, c01);
     storeApart(c + cStride, c10, c11);
     storeApart(c + 2 * cStride, c20, c21);

@@ -61,13 +61,14 @@ function tiles(
   const blockShift = codes.blockShift;
   const blockBytes = 32 << panelShift(codes);
   do {
-    let a = left;
-    let b = narrowed(widened);
+    let a = narrowed(left);
+    let weights = narrowed(widened);
     let pair = first;
     do {
       const header = a;
-      const end = b + 32 * groupPairs;
       a += HEADER_WORDS * TILED;
+      const end = a + TILED * groupPairs;
+      let b = weights;
       // The first pair starts the sums, which saves adding to zeros.
       const w0 = v128.load(b);
       const w1 = v128.load(b, 16);
@@ -84,10 +85,10 @@ function tiles(
       let c30 = i32x4.dot_i16x8_s(y3, w0);
       let c31 = i32x4.dot_i16x8_s(y3, w1);
       a += TILED;
-      b += 32;
       do {
-        const b0 = v128.load(b);
-        const b1 = v128.load(b, 16);
+        const turn = unrolled(15);
+        const b0 = v128.load(b, 32 * turn + 32);
+        const b1 = v128.load(b, 32 * turn + 48);
         const x0 = v128.load32_splat(a);
         c00 = dot(c00, x0, b0);
         c01 = dot(c01, x0, b1);
@@ -101,8 +102,9 @@ function tiles(
         c30 = dot(c30, x3, b0);
         c31 = dot(c31, x3, b1);
         a += TILED;
-        b += 32;
-      } while (b !== end);
+        if (turn === 14) b += 32 * 15;
+      } while (a !== end);
+      weights += 32 * groupPairs;
       const block = scales + blockBytes * (pair >> blockShift);
       const zeros = block + toZeros;
       const s0 = v128.load(block);
@@ -209,13 +211,13 @@ function nibbleRow(hasZeros: bool, row: usize, groupPairs: i32, codes: Codes, pa
   const pairs = codes.pairs;
   const stripScales = 64 * codes.blocks;
   let scales = codes.scales + blockOffset(codes, panel, 0);
-  let b = pairAt(codes, panel, 0);
+  let weights = narrowed(pairAt(codes, panel, 0));
   do {
     let c0 = v128.load(c);
     let c1 = v128.load(c, 16);
     let c2 = v128.load(c, 32);
     let c3 = v128.load(c, 48);
-    let a = row;
+    let a = narrowed(row);
     let pair = 0;
     do {
       const header = a;
@@ -224,10 +226,12 @@ function nibbleRow(hasZeros: bool, row: usize, groupPairs: i32, codes: Codes, pa
       let sum2 = sum0;
       let sum3 = sum0;
       a += HEADER_WORDS * ALONE;
-      const end = b + 16 * groupPairs;
+      const end = a + ALONE * groupPairs;
+      let b = weights;
       do {
-        const v = v128.load(b);
-        const w = v128.load(b, 16);
+        const turn = unrolled(8);
+        const v = v128.load(b, 32 * turn);
+        const w = v128.load(b, 32 * turn + 16);
         const x = v128.load32_splat(a);
         const y = v128.load32_splat(a, 4);
         sum0 = dot(dot(sum0, x, v), y, w);
@@ -235,8 +239,9 @@ function nibbleRow(hasZeros: bool, row: usize, groupPairs: i32, codes: Codes, pa
         sum2 = dot(dot(sum2, x, i16x8.shr_s(v, 8)), y, i16x8.shr_s(w, 8));
         sum3 = dot(dot(sum3, x, i16x8.shr_s(v, 12)), y, i16x8.shr_s(w, 12));
         a += 8;
-        b += 32;
-      } while (b !== end);
+        if (turn === 7) b += 256;
+      } while (a !== end);
+      weights += 16 * groupPairs;
       const block = scales + 64 * (pair >> blockShift);
       const start = v128.load32_splat(header);
       const scale = groupScale(header, ALONE);
