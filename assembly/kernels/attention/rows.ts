@@ -2,7 +2,7 @@
 // over the keys and values, which are read where they lie.
 
 import { bounded_exp_f32 } from "../lanes/exponential32";
-import { addPair } from "../panel";
+import { addPair, narrowed } from "../panel";
 import { attention_cap } from "./panels";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone.
 import { attention_copy, entry, greatest, largestLane, least, Task, TILE } from "./task";
@@ -23,11 +23,13 @@ function storeSums(at: usize, a: v128, b: v128): void {
 
 /** `rows` is a constant, so each caller keeps only its own sums. A last lone key is given twice. */
 function score(rows: i32, queries: usize, bytes: i32, key: usize, stride: i32, count: i32, scores: usize): void {
-  const q1 = queries + bytes;
-  const q2 = q1 + bytes;
-  const q3 = q2 + bytes;
   for (; count > 0; count -= 2, key += 2 * stride, scores += 8) {
-    const next = count > 1 ? key + stride : key;
+    let own = narrowed(key);
+    let next = narrowed(count > 1 ? key + stride : key);
+    let q0 = narrowed(queries);
+    let q1 = q0 + bytes;
+    let q2 = q1 + bytes;
+    let q3 = q2 + bytes;
     let a0 = f32x4.splat(0);
     let a1 = a0;
     let a2 = a0;
@@ -36,30 +38,39 @@ function score(rows: i32, queries: usize, bytes: i32, key: usize, stride: i32, c
     let b1 = a0;
     let b2 = a0;
     let b3 = a0;
-    let at = 0;
+    let left = bytes;
     do {
-      const a = v128.load(key + at);
-      const b = v128.load(next + at);
-      let query = v128.load(queries + at);
+      const turn = unrolled(16);
+      const a = v128.load(own, 16 * turn);
+      const b = v128.load(next, 16 * turn);
+      let query = v128.load(q0, 16 * turn);
       a0 = multiplyAdd(a0, query, a);
       b0 = multiplyAdd(b0, query, b);
       if (rows > 1) {
-        query = v128.load(q1 + at);
+        query = v128.load(q1, 16 * turn);
         a1 = multiplyAdd(a1, query, a);
         b1 = multiplyAdd(b1, query, b);
       }
       if (rows > 2) {
-        query = v128.load(q2 + at);
+        query = v128.load(q2, 16 * turn);
         a2 = multiplyAdd(a2, query, a);
         b2 = multiplyAdd(b2, query, b);
       }
       if (rows > 3) {
-        query = v128.load(q3 + at);
+        query = v128.load(q3, 16 * turn);
         a3 = multiplyAdd(a3, query, a);
         b3 = multiplyAdd(b3, query, b);
       }
-      at += 16;
-    } while (at !== bytes);
+      if (turn === 15) {
+        own += 256;
+        next += 256;
+        q0 += 256;
+        q1 += 256;
+        q2 += 256;
+        q3 += 256;
+      }
+      left -= 16;
+    } while (left);
     storeSums(scores, a0, b0);
     if (rows > 1) storeSums(scores + SCORES, a1, b1);
     if (rows > 2) storeSums(scores + 2 * SCORES, a2, b2);
@@ -89,9 +100,10 @@ function weigh(rows: i32, weights: usize, count: i32, values: usize, stride: i32
     let b1 = a0;
     let b2 = a0;
     let b3 = a0;
-    let value = values + column;
-    let at = weights;
+    let value = narrowed(values + column);
+    let at = narrowed(weights);
     do {
+      const turn = unrolled(4);
       const a = v128.load(value);
       const b = v128.load(value, 16);
       let weight = v128.load32_splat(at);
