@@ -103,7 +103,7 @@ function weigh(rows: i32, weights: usize, count: i32, values: usize, stride: i32
     let value = narrowed(values + column);
     let at = narrowed(weights);
     do {
-      const turn = unrolled(4);
+      const _turn = unrolled(4);
       const a = v128.load(value);
       const b = v128.load(value, 16);
       let weight = v128.load32_splat(at);

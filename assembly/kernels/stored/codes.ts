@@ -2,7 +2,8 @@
 //
 // Columns come in strips of 64 / bits. A strip has one vector for each pair of its rows, and strips follow each other,
 // so a product reads one stream. A 32-bit lane has the pair's first row in its low half and the second in its high half,
-// as a dot product wants them. Field f of lane l is column 4f + l.
+// as a dot product wants them. Field f of lane l is column 4f + l. Scales and zeros lie apart from the codes, or between
+// their blocks.
 
 @unmanaged
 export class Codes {
@@ -17,6 +18,10 @@ export class Codes {
   blocks: i32;
   /** A block has 2 to this power pairs. */
   blockShift: i32;
+  /** The bytes that follow each block's codes, if its scales and zeros lie there. All blocks are then whole. */
+  gap: i32;
+  /** From one block's scales or zeros to the next. */
+  blockBytes: i32;
   /** The 16 float32 that 4-bit codes choose from, or 0 if codes stand for themselves. */
   table: usize;
 }
@@ -30,6 +35,7 @@ export function describe_codes(
   zeros: usize,
   blocks: i32,
   blockShift: i32,
+  gap: i32,
   table: usize,
 ): void {
   const codes = changetype<Codes>(at);
@@ -40,6 +46,8 @@ export function describe_codes(
   codes.zeros = zeros;
   codes.blocks = blocks;
   codes.blockShift = blockShift;
+  codes.gap = gap;
+  codes.blockBytes = gap ? gap + (16 << blockShift) : 32 << panelShift(codes);
   codes.table = table;
 }
 
@@ -49,7 +57,15 @@ export function panelShift(codes: Codes): i32 {
 }
 
 export function pairAt(codes: Codes, panel: i32, pair: i32): usize {
-  return codes.first + 16 * ((panel >> panelShift(codes)) * codes.pairs + pair);
+  const strip = panel >> panelShift(codes);
+  return (
+    codes.first + 16 * (strip * codes.pairs + pair) + codes.gap * (strip * codes.blocks + (pair >> codes.blockShift))
+  );
+}
+
+/** Of a stretch that starts a block, how many pairs follow each other without a gap. */
+export function unbroken(codes: Codes, pairs: i32): i32 {
+  return codes.gap ? 1 << codes.blockShift : pairs;
 }
 
 export function fieldMask(codes: Codes): i32 {
@@ -65,20 +81,24 @@ export function fieldShift(codes: Codes, panel: i32): i32 {
 export function blockOffset(codes: Codes, panel: i32, pair: i32): usize {
   const shift = panelShift(codes);
   const block = (panel >> shift) * codes.blocks + (pair >> codes.blockShift);
-  return 32 * ((block << shift) + (panel & ((1 << shift) - 1)));
+  return block * codes.blockBytes + 32 * (panel & ((1 << shift) - 1));
 }
 
 /** `shift` is where the panel's first field lies. It is best a constant, like `bits`: shifts by those cost less. */
-function widenFields(bits: i32, shift: i32, from: usize, to: usize, end: usize): void {
+function widenFields(bits: i32, shift: i32, from: usize, run: i32, gap: i32, to: usize, end: usize): void {
   // The top bit of each field, but for the top one of 4 bits, which is signed already.
   const flipped = i16x8.splat(<i16>(bits === 8 ? 0x8080 : bits === 4 ? 0x0888 : 0xaaaa));
   do {
-    const fields = v128.xor(v128.load(from), flipped);
-    const right = shift + 2 * bits === 16 ? fields : i16x8.shl(fields, 16 - shift - 2 * bits);
-    v128.store(to, i16x8.shr_s(i16x8.shl(fields, 16 - shift - bits), 16 - bits));
-    v128.store(to, i16x8.shr_s(right, 16 - bits), 16);
-    to += 32;
-    from += 16;
+    const stop = to + 32 * run;
+    do {
+      const fields = v128.xor(v128.load(from), flipped);
+      const right = shift + 2 * bits === 16 ? fields : i16x8.shl(fields, 16 - shift - 2 * bits);
+      v128.store(to, i16x8.shr_s(i16x8.shl(fields, 16 - shift - bits), 16 - bits));
+      v128.store(to, i16x8.shr_s(right, 16 - bits), 16);
+      to += 32;
+      from += 16;
+    } while (to !== stop);
+    from += gap;
   } while (to !== end);
 }
 
@@ -87,10 +107,12 @@ export function widen_codes_i16(codes: Codes, panel: i32, pair: i32, pairs: i32,
   const from = pairAt(codes, panel, pair);
   const end = to + 32 * pairs;
   const shift = fieldShift(codes, panel);
-  if (codes.bits === 8) inline.always(widenFields(8, 0, from, to, end));
-  else if (codes.bits === 2) inline.always(widenFields(2, shift, from, to, end));
-  else if (shift) inline.always(widenFields(4, 8, from, to, end));
-  else inline.always(widenFields(4, 0, from, to, end));
+  const run = unbroken(codes, pairs);
+  const gap = codes.gap;
+  if (codes.bits === 8) inline.always(widenFields(8, 0, from, run, gap, to, end));
+  else if (codes.bits === 2) inline.always(widenFields(2, shift, from, run, gap, to, end));
+  else if (shift) inline.always(widenFields(4, 8, from, run, gap, to, end));
+  else inline.always(widenFields(4, 0, from, run, gap, to, end));
 }
 
 function real(fields: v128, mask: v128, zeros: v128, scales: v128): v128 {

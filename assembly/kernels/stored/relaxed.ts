@@ -6,7 +6,7 @@
 // its place for hosts that lack them.
 
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone
-import { blockOffset, Codes, pairAt } from "./codes";
+import { blockOffset, Codes, pairAt, unbroken } from "./codes";
 import { ALONE, groupScale, groupSum, HEADER_WORDS, TILED } from "./rounding";
 import { boundSums, STRETCH, startSums } from "./widened";
 
@@ -62,12 +62,17 @@ export function split_fields(codes: Codes, panel: i32, pair: i32, pairs: i32, to
   const mask = i8x16.splat(15);
   const end = to + 32 * pairs;
   let from = pairAt(codes, panel, pair);
+  const run = unbroken(codes, pairs);
   do {
-    const fields = v128.load(from);
-    v128.store(to, v128.and(fields, mask));
-    v128.store(to, v128.and(i16x8.shr_u(fields, 4), mask), 16);
-    to += 32;
-    from += 16;
+    const stop = to + 32 * run;
+    do {
+      const fields = v128.load(from);
+      v128.store(to, v128.and(fields, mask));
+      v128.store(to, v128.and(i16x8.shr_u(fields, 4), mask), 16);
+      to += 32;
+      from += 16;
+    } while (to !== stop);
+    from += codes.gap;
   } while (to !== end);
 }
 
@@ -119,7 +124,7 @@ function tile(
       a += TILED;
       b += 32;
     } while (b !== end);
-    const block = scales + 64 * (pair >> blockShift);
+    const block = scales + codes.blockBytes * (pair >> blockShift);
     inline.always(addStrip(relaxed, hasZeros, c00, c01, header, TILED, block, toZeros, c));
     inline.always(addStrip(relaxed, hasZeros, c10, c11, header + 4, TILED, block, toZeros, c + cStride));
     inline.always(addStrip(relaxed, hasZeros, c20, c21, header + 8, TILED, block, toZeros, c + 2 * cStride));
@@ -163,7 +168,7 @@ function row(relaxed: bool, hasZeros: bool, a: usize, groupPairs: i32, codes: Co
   const scales = codes.scales + blockOffset(codes, panel, 0);
   const toZeros = codes.zeros - codes.scales;
   const blockShift = codes.blockShift;
-  let b = pairAt(codes, panel, 0);
+  const strip = pairAt(codes, panel, 0);
   const pairs = codes.pairs;
   let pair = 0;
   do {
@@ -171,6 +176,7 @@ function row(relaxed: bool, hasZeros: bool, a: usize, groupPairs: i32, codes: Co
     let left = v128.load32_splat(a);
     let right = left;
     a += HEADER_WORDS * ALONE;
+    let b = strip + 16 * pair + codes.gap * (pair >> blockShift);
     const end = b + 16 * groupPairs;
     do {
       const v = v128.load(b);
@@ -184,9 +190,8 @@ function row(relaxed: bool, hasZeros: bool, a: usize, groupPairs: i32, codes: Co
       a += 8;
       b += 32;
     } while (b !== end);
-    inline.always(
-      addStrip(relaxed, hasZeros, left, right, header, ALONE, scales + 64 * (pair >> blockShift), toZeros, c),
-    );
+    const block = scales + codes.blockBytes * (pair >> blockShift);
+    inline.always(addStrip(relaxed, hasZeros, left, right, header, ALONE, block, toZeros, c));
     pair += groupPairs;
   } while (pair < pairs);
 }

@@ -3,7 +3,7 @@
 
 import { addPair, narrowed, storePair } from "../panel";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone
-import { blockOffset, Codes, fieldMask, pairAt, panelShift, widen_codes_i16 } from "./codes";
+import { blockOffset, Codes, fieldMask, pairAt, widen_codes_i16 } from "./codes";
 import { ALONE, groupScale, groupSum, HEADER_WORDS, TILED } from "./rounding";
 import { boundSums, dot, STRETCH, startSums } from "./widened";
 
@@ -59,7 +59,7 @@ function tiles(
   const scales = codes.scales + blockOffset(codes, panel, 0);
   const toZeros = codes.zeros - codes.scales;
   const blockShift = codes.blockShift;
-  const blockBytes = 32 << panelShift(codes);
+  const blockBytes = codes.blockBytes;
   do {
     let a = narrowed(left);
     let weights = narrowed(widened);
@@ -167,7 +167,7 @@ export function rounded_row_u2(a: usize, groupPairs: i32, codes: Codes, panel: i
   const toZeros = codes.zeros - codes.scales;
   const blockShift = codes.blockShift;
   const byteShift = 4 * (panel & 2);
-  let b = pairAt(codes, panel, 0);
+  const strip = pairAt(codes, panel, 0);
   const pairs = codes.pairs;
   let pair = 0;
   do {
@@ -177,6 +177,7 @@ export function rounded_row_u2(a: usize, groupPairs: i32, codes: Codes, panel: i
     let sum2 = i32x4.shl(sum0, 4);
     let sum3 = i32x4.shl(sum0, 6);
     a += HEADER_WORDS * ALONE;
+    let b = strip + 16 * pair + codes.gap * (pair >> blockShift);
     const end = b + 16 * groupPairs;
     do {
       const v = i16x8.shr_u(v128.load(b), byteShift);
@@ -190,7 +191,7 @@ export function rounded_row_u2(a: usize, groupPairs: i32, codes: Codes, panel: i
       a += 8;
       b += 32;
     } while (b !== end);
-    const block = scales + 128 * (pair >> blockShift);
+    const block = scales + codes.blockBytes * (pair >> blockShift);
     inline.always(addPanel(hasZeros, sum0, i32x4.shr_s(sum1, 2), header, block, toZeros, c));
     inline.always(addPanel(hasZeros, i32x4.shr_s(sum2, 4), i32x4.shr_s(sum3, 6), header, block + 32, toZeros, c + 32));
     pair += groupPairs;
@@ -209,9 +210,11 @@ function nibbleRow(hasZeros: bool, row: usize, groupPairs: i32, codes: Codes, pa
   const toZeros = codes.zeros - codes.scales;
   const blockShift = codes.blockShift;
   const pairs = codes.pairs;
-  const stripScales = 64 * codes.blocks;
+  const gap = codes.gap;
+  const blockBytes = codes.blockBytes;
+  const blocks = codes.blocks;
   let scales = codes.scales + blockOffset(codes, panel, 0);
-  let weights = narrowed(pairAt(codes, panel, 0));
+  let strip = pairAt(codes, panel, 0);
   do {
     let c0 = v128.load(c);
     let c1 = v128.load(c, 16);
@@ -226,12 +229,11 @@ function nibbleRow(hasZeros: bool, row: usize, groupPairs: i32, codes: Codes, pa
       let sum2 = sum0;
       let sum3 = sum0;
       a += HEADER_WORDS * ALONE;
-      const end = a + ALONE * groupPairs;
-      let b = weights;
+      let b = strip + 16 * pair + gap * (pair >> blockShift);
+      const end = b + 16 * groupPairs;
       do {
-        const turn = unrolled(8);
-        const v = v128.load(b, 32 * turn);
-        const w = v128.load(b, 32 * turn + 16);
+        const v = v128.load(b);
+        const w = v128.load(b, 16);
         const x = v128.load32_splat(a);
         const y = v128.load32_splat(a, 4);
         sum0 = dot(dot(sum0, x, v), y, w);
@@ -239,10 +241,9 @@ function nibbleRow(hasZeros: bool, row: usize, groupPairs: i32, codes: Codes, pa
         sum2 = dot(dot(sum2, x, i16x8.shr_s(v, 8)), y, i16x8.shr_s(w, 8));
         sum3 = dot(dot(sum3, x, i16x8.shr_s(v, 12)), y, i16x8.shr_s(w, 12));
         a += 8;
-        if (turn === 7) b += 256;
-      } while (a !== end);
-      weights += 16 * groupPairs;
-      const block = scales + 64 * (pair >> blockShift);
+        b += 32;
+      } while (b !== end);
+      const block = scales + blockBytes * (pair >> blockShift);
       const start = v128.load32_splat(header);
       const scale = groupScale(header, ALONE);
       const total = hasZeros ? groupSum(header, ALONE) : scale;
@@ -257,7 +258,8 @@ function nibbleRow(hasZeros: bool, row: usize, groupPairs: i32, codes: Codes, pa
     } while (pair < pairs);
     storePair(c, c0, c1);
     storePair(c + 32, c2, c3);
-    scales += stripScales;
+    strip += 16 * pairs + gap * blocks;
+    scales += blockBytes * blocks;
     c += 64;
     panels -= 2;
   } while (panels);
@@ -283,7 +285,7 @@ export function rounded_row_u8(a: usize, groupPairs: i32, codes: Codes, panel: i
   const scales = codes.scales + blockOffset(codes, panel, 0);
   const toZeros = codes.zeros ? codes.zeros - codes.scales : 0;
   const blockShift = codes.blockShift;
-  let b = pairAt(codes, panel, 0);
+  const strip = pairAt(codes, panel, 0);
   const pairs = codes.pairs;
   let pair = 0;
   do {
@@ -291,6 +293,7 @@ export function rounded_row_u8(a: usize, groupPairs: i32, codes: Codes, panel: i
     let left = v128.load32_splat(a);
     let right = left;
     a += HEADER_WORDS * ALONE;
+    let b = strip + 16 * pair + codes.gap * (pair >> blockShift);
     const end = b + 16 * groupPairs;
     do {
       const x0 = v128.load32_splat(a);
@@ -306,7 +309,8 @@ export function rounded_row_u8(a: usize, groupPairs: i32, codes: Codes, panel: i
       a += 16;
       b += 64;
     } while (b !== end);
-    inline.always(addPanel(toZeros !== 0, left, right, header, scales + 32 * (pair >> blockShift), toZeros, c));
+    const block = scales + codes.blockBytes * (pair >> blockShift);
+    inline.always(addPanel(toZeros !== 0, left, right, header, block, toZeros, c));
     pair += groupPairs;
   } while (pair < pairs);
 }

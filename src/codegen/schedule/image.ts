@@ -116,7 +116,7 @@ class Image {
 
 /**
  * The largest constant of each action in turn, then the second largest of each, and so on. A run then reads a few
- * unbroken streams, such as codes and scales; after each jump a processor takes microseconds to fetch ahead again.
+ * unbroken streams, such as weights and biases; after each jump a processor takes microseconds to fetch ahead again.
  */
 function inStreams(actions: readonly DraftAction[]): Buffer[] {
   const streams: Buffer[][] = [];

@@ -63,7 +63,8 @@ function sameTerm(a: Term, b: Term): boolean {
 function moveToFront({ events }: StageGraph, packed: Stage): void {
   const moved = new Set<Stage | SizeEvent>([packed]);
   // The set grows as the loop finds sources.
-  for (const { at, shape } of moved as Set<Stage>) {
+  for (const { at, shape, definition } of moved as Set<Stage>) {
+    if (definition.kind === "concatenation") for (const part of definition.parts) moved.add(asStage(part));
     const formula = opened(at(variablesFor(shape)));
     if (formula) forEachTerm([formula], (term) => term.kind === "load" && moved.add(asStage(term.source)));
   }

@@ -7,7 +7,8 @@ import type { KernelCalls } from "../../stages/block-kernel.js";
 import type { StageGraph } from "../../stages/graph.js";
 import { magnitudeOf, rangeOfTerm } from "../operands/magnitude.js";
 import { INTERLEAVED, MOST_BLOCK_ROWS, PANEL, type Panels, type Task, TILE_ROWS } from "../packing.js";
-import { codedWeight, DESCRIPTION_BYTES, packStrips } from "./strips.js";
+import { DESCRIPTION_BYTES, packStrips } from "./placement.js";
+import { codedWeight } from "./strips.js";
 
 /** Fewer rows do not repay the sums of weights that Strassen's method takes. */
 const FEWEST_HALVED = 40;

@@ -10,7 +10,8 @@ import { operandOf } from "../operands/formulas.js";
 import { constantElement } from "../operands/tables.js";
 import { type Arithmetic, PANEL, type Panels, packed, plainPanels } from "../packing.js";
 import { integerPanels } from "./integer.js";
-import { type CodedWeight, codedWeight, DESCRIPTION_BYTES, packStrips, stripColumns } from "./strips.js";
+import { DESCRIPTION_BYTES, packStrips } from "./placement.js";
+import { type CodedWeight, codedWeight, stripColumns } from "./strips.js";
 
 /** A smaller weight is widened once, at load: it takes little room either way. */
 const LEAST_STORED = 2 ** 12;

@@ -6,9 +6,8 @@ import type { Int } from "../../../algebra/int.js";
 import * as I from "../../../algebra/int.js";
 import { bytesOf } from "../../../base/dtype.js";
 import { shifted } from "../../../ops/quantized/blocks/fields.js";
-import type { KernelCalls } from "../../stages/block-kernel.js";
 import type { StageGraph } from "../../stages/graph.js";
-import type { Stage } from "../../stages/stage.js";
+import type { Element, Stage } from "../../stages/stage.js";
 import { dependsOn, readsOnlyConstants, termAt, writtenOut } from "../operands/formulas.js";
 import { rangeOfTerm } from "../operands/magnitude.js";
 import { type Quantized, quantizedFormOf } from "../operands/quantized.js";
@@ -74,10 +73,12 @@ function placeOf({ bits, inBytes }: CodedWeight, row: Int, column: Int): [lane: 
     : [I.mod(column, 4), I.add(I.mul(row, 16), I.mul(I.div(column, 4), bits))];
 }
 
+const flipped = ({ signedTop }: CodedWeight, word: Term): Term =>
+  signedTop ? F.lane("bitwise_xor", word, F.literal("int32", 0x80008000 | 0)) : word;
+
 /** As (batch, strips, pairs, lanes), for at least `depth` rows. */
-function packCodes(graph: StageGraph, weight: CodedWeight, depth: number): Stage {
-  const { bits, bias, shape, code, variables, signedTop } = weight;
-  const flip = (word: Term) => (signedTop ? F.lane("bitwise_xor", word, F.literal("int32", 0x80008000 | 0)) : word);
+export function packCodes(graph: StageGraph, weight: CodedWeight, depth: number): Stage {
+  const { bias, shape, code } = weight;
   const width = stripColumns(weight);
   const places = Array.from({ length: 2 * width }, (_, at) => {
     const [row, column] = [Math.floor(at / width), at % width];
@@ -91,43 +92,55 @@ function packCodes(graph: StageGraph, weight: CodedWeight, depth: number): Stage
       return shifted(F.cast(elementOf(code, weight, index), "int32"), bit);
     });
     const biases = places.reduce((sum, { bit }) => sum | (bias << bit), 0);
-    return flip([...fields, ...(biases ? [F.literal("int32", biases)] : [])].reduce((sum, field) => F.add(sum, field)));
+    const word = [...fields, ...(biases ? [F.literal("int32", biases)] : [])].reduce((sum, field) => F.add(sum, field));
+    return flipped(weight, word);
   };
-  const packed = graph.compute([shape[0], Math.ceil(shape[2] / width), Math.ceil(depth / 2), 4], element, "dense");
+  return graph.compute([shape[0], Math.ceil(shape[2] / width), Math.ceil(depth / 2), 4], element, "dense");
+}
+
+/** `read` takes an index of what `packCodes` made. */
+export function offerCodes(graph: StageGraph, weight: CodedWeight, packed: Stage, read: Element): void {
+  const { bits, bias, shape, code, variables } = weight;
+  const width = stripColumns(weight);
   offerCopy(graph, {
     packed,
     shape,
     original: (index) => termAt(code, variables, index),
     at([item, row, column]) {
       const [lane, place] = placeOf(weight, I.mod(row, 2), I.mod(column, width));
-      const word = flip(packed.at([item, I.div(column, width), I.div(row, 2), lane]));
+      const word = flipped(weight, read([item, I.div(column, width), I.div(row, 2), lane]));
       return F.cast(F.sub(F.and(F.lane("right_shift", word, F.fromInt(place)), 2 ** bits - 1), bias), code.dtype);
     },
   });
-  return packed;
 }
 
+const blockRows = ({ block, shape }: CodedWeight): number => Math.min(block, shape[1]);
+
 /** As (batch, strips, blocks, columns of a strip). */
-function packParameter(graph: StageGraph, weight: CodedWeight, term: Term): Stage {
-  const { shape, variables } = weight;
-  const [width, block] = [stripColumns(weight), Math.min(weight.block, shape[1])];
-  const packed = graph.compute(
+export function packParameter(graph: StageGraph, weight: CodedWeight, term: Term): Stage {
+  const { shape } = weight;
+  const [width, block] = [stripColumns(weight), blockRows(weight)];
+  return graph.compute(
     [shape[0], Math.ceil(shape[2] / width), Math.ceil(shape[1] / block), width],
     ([item, strip, at, column]) =>
       elementOf(term, weight, [item, I.mul(at, block), I.add(I.mul(strip, width), column)]),
     "dense",
   );
+}
+
+/** `read` takes an index of what `packParameter` made. */
+export function offerParameter(graph: StageGraph, weight: CodedWeight, term: Term, packed: Stage, read: Element): void {
+  const [width, block] = [stripColumns(weight), blockRows(weight)];
   offerCopy(graph, {
     packed,
-    shape,
-    original: (index) => termAt(term, variables, index),
-    at: ([item, row, column]) => packed.at([item, I.div(column, width), I.div(row, block), I.mod(column, width)]),
+    shape: weight.shape,
+    original: (index) => termAt(term, weight.variables, index),
+    at: ([item, row, column]) => read([item, I.div(column, width), I.div(row, block), I.mod(column, width)]),
   });
-  return packed;
 }
 
 /** Four planes, which each hold one byte of every entry. */
-function packTable(graph: StageGraph, weight: CodedWeight): Stage | undefined {
+export function packTable(graph: StageGraph, weight: CodedWeight): Stage | undefined {
   const bytes = weight.table && bytesOf(weight.table.data);
   if (!bytes) return undefined;
   const data = Uint8Array.from(bytes, (_, at) => bytes[4 * (at % 16) + (at >> 4)]);
@@ -135,45 +148,8 @@ function packTable(graph: StageGraph, weight: CodedWeight): Stage | undefined {
 }
 
 /** For a float product, the zero points less the middle code, unless they all are that. */
-function floatZeros({ zero = F.literal("int32", 0), bias, bits, table }: CodedWeight): Term | undefined {
+export function floatZeros({ zero = F.literal("int32", 0), bias, bits, table }: CodedWeight): Term | undefined {
   const offset = bias - 2 ** (bits - 1);
   const isMiddle = rangeOfTerm(zero).every((end) => end + offset === 0);
   return table || isMiddle ? undefined : F.add(F.cast(zero, "float32"), offset);
-}
-
-/** The bytes that `describe` writes. */
-export const DESCRIPTION_BYTES = 64;
-
-export interface Strips {
-  readonly operands: readonly Stage[];
-  /** Writes the `Codes` of the strips from this column on. */
-  describe(calls: KernelCalls, at: Int, item: Int, column: Int): void;
-}
-
-/** The strips have a whole number of groups of `group` rows. */
-export function packStrips(graph: StageGraph, operand: Operand, weight: CodedWeight, real: boolean, group = 2): Strips {
-  const { bits, block, bias, shape, zero = F.literal("int32", 0), scale = F.literal("float32", 1) } = weight;
-  const once = (part: string, make: () => Stage) => graph.once(`${part} ${bits} ${real}`, operand, make);
-  const parameter = (part: string, term?: Term) => term && once(part, () => packParameter(graph, weight, term));
-  const depth = Math.ceil(shape[1] / group) * group;
-  const codes = once(`codes ${depth} ${weight.inBytes} ${weight.signedTop}`, () => packCodes(graph, weight, depth));
-  const scales = parameter("scales", real ? scale : undefined);
-  const zeros = parameter("zeros", real ? floatZeros(weight) : F.add(F.cast(zero, "int32"), bias));
-  const table = packTable(graph, weight);
-  return {
-    operands: [codes, scales ?? [], zeros ?? [], table ?? []].flat(),
-    describe(calls, at, item, column) {
-      const address = (part?: Stage) =>
-        part ? calls.address(part, [item, I.div(column, stripColumns(weight)), 0, 0]) : 0;
-      calls.call(
-        "describe_codes",
-        ...[at, address(codes), bits, depth / 2, address(scales), address(zeros)],
-        ...[
-          Math.max(1, Math.ceil(shape[1] / block)),
-          Math.min(30, Math.log2(block / 2)),
-          table ? calls.address(table) : 0,
-        ],
-      );
-    },
-  };
 }
