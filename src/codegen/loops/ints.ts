@@ -134,7 +134,9 @@ export class IntWriter implements Ints {
     }
     const b = typeof divisor === "number" ? constant(divisor) : larger(this.write(divisor), constant(1));
     if (lowOf(dividend) >= 0) return [...a, ...b, kind === "div" ? OP.divUnsigned : OP.remUnsigned];
-    const remainder = [...a, ...b, OP.remSigned, ...b, OP.add, ...b, OP.remUnsigned];
-    return kind === "mod" ? remainder : [...a, ...remainder, OP.sub, ...b, OP.divSigned];
+    // Turning the bits of a negative dividend over, and then those of the result, rounds down with one division.
+    const sign = [...a, ...constant(31), OP.shiftRight];
+    const turned = [...a, ...sign, OP.xor, ...b, kind === "div" ? OP.divUnsigned : OP.remUnsigned, ...sign, OP.xor];
+    return kind === "div" ? turned : [...turned, ...b, ...sign, OP.and, OP.add];
   }
 }

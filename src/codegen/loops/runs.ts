@@ -151,9 +151,15 @@ export function writeRuns(step: StepWriter, scope: Scope, outer: readonly Int[],
     const fits = I.less(3, left);
     code.when(inner, ints.write(isRun), (run) => {
       const first = held(run, position);
-      writeLoop(step, run, { extent: I.ceilDiv(length, 4) }, (home, vector) => {
-        const offset = I.add(held(home, I.min(I.mul(4, vector), I.sub(length, 4))), laneIn(step, home));
-        at([...outer, I.add(first, offset)])[1](home, new Run(variable, first).termAt(term, offset));
+      const odd = I.mod(length, 4);
+      // One vector takes the odd elements, and whole ones the rest. As two turns of one loop, they share their code.
+      writeLoop(step, run, { extent: 2, start: I.equal(odd, 0) }, (part, isRest) => {
+        const skipped = held(part, I.mul(isRest, odd));
+        const end = held(part, I.select(isRest, I.div(length, 4), 1));
+        writeLoop(step, part, { extent: I.div(extent, 4), end }, (home, vector) => {
+          const offset = I.add(I.add(skipped, I.mul(4, vector)), laneIn(step, home));
+          at([...outer, I.add(first, offset)])[1](home, new Run(variable, first).termAt(term, offset));
+        });
       });
     });
     code.when(inner, ints.write(I.and(I.not(isRun), fits)), (home) => {

@@ -29,11 +29,10 @@ export const OP = {
   add: 0x6a,
   sub: 0x6b,
   mul: 0x6c,
-  divSigned: 0x6d,
   divUnsigned: 0x6e,
-  remSigned: 0x6f,
   remUnsigned: 0x70,
   and: 0x71,
+  xor: 0x73,
   shiftRight: 0x75,
 } as const;
 
