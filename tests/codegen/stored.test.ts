@@ -170,6 +170,17 @@ test("every float16 is read exactly", async () => {
   }
 });
 
+test.each([64, 65, 67, 1031])("a lone row by float16 weights %i deep starts from each column's bias", async (size) => {
+  const [data, weights, bias] = [
+    random("float32", [7, size]),
+    random("float16", [75, size], 2),
+    random("float32", [75], 3),
+  ];
+  const model = await build('nn.dense(%a, cast(%b, dtype="float32")) + %c', [data, weights, bias]);
+  const expected = denseOf(data, matrixOf(weights)).map((sum, at) => sum + bias.data[at % 75]);
+  expectProduct(model, data, expected, 3e-6);
+});
+
 test.each(["int8", "uint8"])("an integer product with %s weights and zero points for each column", async (dtype) => {
   const low = dtype === "int8" ? -128 : 0;
   const [data, weights] = [random("uint8", [7, 1037], 1, 0, 256), random(dtype, [75, 1037], 2, low, low + 256)];

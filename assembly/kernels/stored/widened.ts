@@ -4,7 +4,7 @@
 
 import { bounded, INFINITY, NEGATIVE_INFINITY, splatBits } from "../finish";
 import { stretch } from "../gemm";
-import { stepAlone } from "../panel";
+import { narrowed, stepAlone, storePair } from "../panel";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone
 import { Codes, widen_choices_f32, widen_codes_f32 } from "./codes";
 
@@ -53,30 +53,33 @@ export function widen_f16(words: i32, b: usize, to: usize): void {
   inline.always(halves(false, 0, 0, words, b, to));
 }
 
-/** The same products where all is finite, which lets the row be scaled in place of the weights. Says whether it was. */
+/**
+ * The same products where all is finite, which lets the row be scaled in place of the weights. Says whether it was.
+ * Even and odd columns are summed apart, so that no weight has to change its lane.
+ */
 export function finite_row_f16(a: usize, step: usize, words: i32, b: usize, c: usize): bool {
-  const fields = i16x8.splat(<i16>0x8fff);
+  const fields = i32x4.splat(0x8fffe000);
+  // A dot product with this extends a lane's low half and shifts it, in one instruction.
+  const lowHalf = i32x4.splat(1 << 13);
   const factor = i32x4.splat(0x77800000);
-  let left = v128.load(c);
-  let right = v128.load(c, 16);
+  let even = f32x4.shuffle(v128.load(c), v128.load(c, 16), 0, 2, 4, 6);
+  let odd = f32x4.shuffle(v128.load(c), v128.load(c, 16), 1, 3, 5, 7);
   let most = i32x4.splat(0);
-  const end = b + 16 * words;
+  b = narrowed(b);
   do {
-    const given = v128.load(b);
-    const lows = i16x8.shl(given, 13);
-    const highs = v128.and(i16x8.shr_s(given, 3), fields);
+    const turn = unrolled(4);
+    const given = v128.load(b, 16 * turn);
     const x = f32x4.mul(v128.load32_splat(a), factor);
-    left = f32x4.add(left, f32x4.mul(x, i16x8.shuffle(lows, highs, 0, 8, 1, 9, 2, 10, 3, 11)));
-    right = f32x4.add(right, f32x4.mul(x, i16x8.shuffle(lows, highs, 4, 12, 5, 13, 6, 14, 7, 15)));
+    even = f32x4.add(even, f32x4.mul(x, v128.and(i32x4.dot_i16x8_s(given, lowHalf), fields)));
+    odd = f32x4.add(odd, f32x4.mul(x, v128.and(i32x4.shr_s(given, 3), fields)));
     most = i16x8.max_u(most, i16x8.add(given, given));
     a += step;
-    b += 16;
-  } while (b !== end);
+    if (turn === 3) b += 64;
+  } while (--words);
   // A finite number less itself has no bits.
-  const overflows = v128.or(f32x4.sub(left, left), f32x4.sub(right, right));
+  const overflows = v128.or(f32x4.sub(even, even), f32x4.sub(odd, odd));
   if (v128.any_true(v128.or(overflows, i16x8.ge_u(most, i16x8.splat(<i16>0xf800))))) return false;
-  v128.store(c, left);
-  v128.store(c, right, 16);
+  storePair(c, f32x4.shuffle(even, odd, 0, 4, 1, 5), f32x4.shuffle(even, odd, 2, 6, 3, 7));
   return true;
 }
 
