@@ -44,10 +44,10 @@ describe.each([3, 0])("at -O%i", (optLevel) => {
     [8, 32, "scalar", "uint8", 67, 1200],
     [8, 256, "float", "int8", 72, 1025],
     // Whole blocks, whose scales and zero points lie between the codes.
-    [2, 64, "packed", "uint8", 103, 1088],
-    [4, 16, "packed", "int8", 71, 1040],
+    [2, 64, "float", "uint8", 103, 1088],
+    [4, 16, "float", "int8", 71, 1040],
     [4, 128, "float", "uint8", 80, 1152],
-    [4, 1024, "packed", "uint8", 40, 2048],
+    [4, 1024, "float", "uint8", 40, 2048],
     [8, 32, "float", "int8", 67, 1184],
   ])(
     "%i bits in blocks of %i, with %s zero points and %s codes",
@@ -64,7 +64,7 @@ describe.each([3, 0])("at -O%i", (optLevel) => {
 });
 
 test("scales that are an input are not laid between constant codes, which would copy those in each run", async () => {
-  const { parts, values, attrs } = blockWeight({ units: 96, size: 1088, bits: 4, blockSize: 32, zeros: "packed" });
+  const { parts, values, attrs } = blockWeight({ units: 96, size: 1088, bits: 4, blockSize: 32, zeros: "float" });
   const data = random("float32", [7, 1088]);
   const module = parse(mainOf(`qnn.block_dense(%a, %b, %c, %d, units=96, ${attrs})`, [data, ...parts]));
   const params = { b: parts[0], d: parts[2] };
@@ -94,7 +94,7 @@ describe("relaxedSimd", () => {
     [32, "scalar", "uint8", 96, 1088],
     [16, "packed", "int8", 71, 1043],
     [128, "float", "uint8", 80, 1101],
-    [64, "packed", "uint8", 71, 1088],
+    [64, "float", "uint8", 71, 1088],
   ])(
     "rounds rows to 8 bits for blocks of %i, with %s zero points and %s codes",
     async (blockSize, zeros, dtype, units, size) => {

@@ -237,7 +237,7 @@ class Scheduler {
   private addFills(stage: Stage, nests: readonly Nest[], axis: number): void {
     const largest = nests.reduce((a, b) => (estimateCount(b.extents) > estimateCount(a.extents) ? b : a));
     const epilogue = this.epilogues.get(largest);
-    if (stage.demand && !epilogue && this.layout.tryAlias(stage, largest, this.shop.planned)) return;
+    if (stage.demand && axis < 0 && !epilogue && this.layout.tryAlias(stage, largest, this.shop.planned)) return;
     const growth = this.segment.growths?.get(stage);
     const free = !growth && (stage.demand === undefined || stage.demand === "stored");
     const order = free

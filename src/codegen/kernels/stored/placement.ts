@@ -4,11 +4,11 @@ import type { Operand, Term } from "../../../algebra/formula.js";
 import * as F from "../../../algebra/formula.js";
 import type { Int } from "../../../algebra/int.js";
 import * as I from "../../../algebra/int.js";
-import { reshaped } from "../../../ops/views.js";
+import { bytesPerElement } from "../../../base/dtype.js";
 import type { KernelCalls } from "../../stages/block-kernel.js";
 import type { StageGraph } from "../../stages/graph.js";
 import type { Stage } from "../../stages/stage.js";
-import { readsOnlyConstants } from "../operands/formulas.js";
+import { readsOnlyConstants, someTerm } from "../operands/formulas.js";
 import {
   type CodedWeight,
   floatZeros,
@@ -29,39 +29,48 @@ export interface Strips {
   describe(calls: KernelCalls, at: Int, item: Int, column: Int): void;
 }
 
-/** Where something starts in each strip. */
+/** Where something lies: `within` is its index in a strip's first block. */
 interface Part {
   readonly stage: Stage;
-  readonly word: number;
+  readonly within: readonly number[];
 }
 
 /**
- * Each block's codes and then its parameters, as (batch, strips, blocks, words). A processor does not fetch a slow
- * stream of scales ahead, which costs one row a tenth of its time.
+ * Parameters that change from run to run would have the codes copied each time. Those that are stored in fewer than 32
+ * bits stay that small in an artifact, and joining them at load would take room for a second copy of the codes.
+ */
+const mayJoin = (term: Term): boolean =>
+  readsOnlyConstants(term) && !someTerm(term, ({ kind, dtype }) => kind === "load" && bytesPerElement(dtype) < 4);
+
+/**
+ * Each block's codes and then its parameters, as (batch, strips, blocks, vectors, lanes). A processor does not fetch a
+ * second, slow stream ahead.
  */
 function joinBlocks(graph: StageGraph, weight: CodedWeight, terms: readonly Term[]): Stage {
   const { shape, block } = weight;
-  const [width, pairs] = [stripColumns(weight), block / 2];
-  const codes = packCodes(graph, weight, shape[1]);
-  const blocks = [...codes.shape.slice(0, 2), shape[1] / block];
-  // Each part is a stage of its own, so that an artifact can hold it in its smallest form.
-  const parameters = terms.map((term) => packParameter(graph, weight, term));
+  const [pairs, vectors] = [block / 2, stripColumns(weight) / 4];
+  const codes = packCodes(weight, shape[1]);
+  const inBlocks = (count: number) => [...codes.shape.slice(0, 2), shape[1] / block, count, 4];
   const parts = [
-    reshaped(graph, codes, [...blocks, 4 * pairs]),
-    ...parameters.map(({ shape, at }) => graph.compute(shape, (index) => F.reinterpret(at(index), "int32"))),
+    graph.compute(inBlocks(pairs), ([item, strip, at, pair, lane]) =>
+      codes.at([item, strip, I.add(I.mul(at, pairs), pair), lane]),
+    ),
+    ...terms.map((term) =>
+      graph.compute(inBlocks(vectors), ([item, strip, at, vector, lane]) =>
+        F.reinterpret(packParameter(weight, term).at([item, strip, at, I.add(I.mul(vector, 4), lane)]), "int32"),
+      ),
+    ),
   ];
-  const words = 4 * pairs + width * terms.length;
-  const joined = graph.demanded(
-    graph.add("int32", [...blocks, words], { kind: "concatenation", parts, axis: 3 }),
-    "dense",
-  );
+  const definition = { kind: "concatenation", parts, axis: 3 } as const;
+  const joined = graph.add("int32", inBlocks(pairs + vectors * terms.length), definition, "dense");
   offerCodes(graph, weight, joined, ([item, strip, pair, lane]) =>
-    joined.at([item, strip, I.div(pair, pairs), I.add(I.mul(I.mod(pair, pairs), 4), lane)]),
+    joined.at([item, strip, ...I.divMod(pair, pairs), lane]),
   );
   for (const [place, term] of terms.entries()) {
-    offerParameter(graph, weight, term, joined, (index) =>
-      F.reinterpret(joined.at(index.with(3, I.add(index[3], 4 * pairs + place * width))), term.dtype),
-    );
+    offerParameter(graph, weight, term, joined, ([item, strip, at, column]) => {
+      const [vector, lane] = I.divMod(column, 4);
+      return F.reinterpret(joined.at([item, strip, at, I.add(vector, pairs + place * vectors), lane]), term.dtype);
+    });
   }
   return joined;
 }
@@ -73,23 +82,22 @@ export function packStrips(graph: StageGraph, operand: Operand, weight: CodedWei
   const depth = Math.ceil(shape[1] / group) * group;
   const form = `${depth} ${weight.inBytes} ${weight.signedTop}`;
   const terms = real ? [scale, floatZeros(weight) ?? []].flat() : [F.add(F.cast(zero, "int32"), bias)];
-  // Parameters that change from run to run would have the codes copied each time.
-  const joins = real && shape[1] % block === 0 && terms.every(readsOnlyConstants);
+  const joins = real && shape[1] % block === 0 && terms.every(mayJoin);
   const width = stripColumns(weight);
   const codes = once(`codes ${form}`, () => {
     if (joins) return joinBlocks(graph, weight, terms);
-    const packed = packCodes(graph, weight, depth);
+    const packed = graph.demanded(packCodes(weight, depth), "dense");
     offerCodes(graph, weight, packed, packed.at);
     return packed;
   });
   const parameters = terms.map((term, place): Part => {
-    if (joins) return { stage: codes, word: 2 * block + place * width };
+    if (joins) return { stage: codes, within: [block / 2 + (place * width) / 4, 0] };
     const stage = once(`parameter ${place}`, () => {
-      const packed = packParameter(graph, weight, term);
+      const packed = graph.demanded(packParameter(weight, term), "dense");
       offerParameter(graph, weight, term, packed, packed.at);
       return packed;
     });
-    return { stage, word: 0 };
+    return { stage, within: [0] };
   });
   const [scales, zeros] = real ? parameters : [undefined, ...parameters];
   const table = packTable(graph, weight);
@@ -97,10 +105,17 @@ export function packStrips(graph: StageGraph, operand: Operand, weight: CodedWei
     operands: [...new Set([codes, ...parameters.map(({ stage }) => stage), table ?? []].flat())],
     describe(calls, at, item, column) {
       const address = (part?: Part) =>
-        part ? calls.address(part.stage, [item, I.div(column, width), 0, part.word]) : 0;
+        part ? calls.address(part.stage, [item, I.div(column, width), 0, ...part.within]) : 0;
       calls.call(
         "describe_codes",
-        ...[at, address({ stage: codes, word: 0 }), bits, depth / 2, address(scales), address(zeros)],
+        ...[
+          at,
+          address({ stage: codes, within: joins ? [0, 0] : [0] }),
+          bits,
+          depth / 2,
+          address(scales),
+          address(zeros),
+        ],
         ...[Math.max(1, Math.ceil(shape[1] / block)), Math.min(30, Math.log2(block / 2))],
         ...[joins ? 4 * width * terms.length : 0, table ? calls.address(table) : 0],
       );

@@ -77,7 +77,7 @@ const flipped = ({ signedTop }: CodedWeight, word: Term): Term =>
   signedTop ? F.lane("bitwise_xor", word, F.literal("int32", 0x80008000 | 0)) : word;
 
 /** As (batch, strips, pairs, lanes), for at least `depth` rows. */
-export function packCodes(graph: StageGraph, weight: CodedWeight, depth: number): Stage {
+export function packCodes(weight: CodedWeight, depth: number): Operand {
   const { bias, shape, code } = weight;
   const width = stripColumns(weight);
   const places = Array.from({ length: 2 * width }, (_, at) => {
@@ -95,7 +95,7 @@ export function packCodes(graph: StageGraph, weight: CodedWeight, depth: number)
     const word = [...fields, ...(biases ? [F.literal("int32", biases)] : [])].reduce((sum, field) => F.add(sum, field));
     return flipped(weight, word);
   };
-  return graph.compute([shape[0], Math.ceil(shape[2] / width), Math.ceil(depth / 2), 4], element, "dense");
+  return { dtype: "int32", shape: [shape[0], Math.ceil(shape[2] / width), Math.ceil(depth / 2), 4], at: element };
 }
 
 /** `read` takes an index of what `packCodes` made. */
@@ -117,15 +117,15 @@ export function offerCodes(graph: StageGraph, weight: CodedWeight, packed: Stage
 const blockRows = ({ block, shape }: CodedWeight): number => Math.min(block, shape[1]);
 
 /** As (batch, strips, blocks, columns of a strip). */
-export function packParameter(graph: StageGraph, weight: CodedWeight, term: Term): Stage {
+export function packParameter(weight: CodedWeight, term: Term): Operand {
   const { shape } = weight;
   const [width, block] = [stripColumns(weight), blockRows(weight)];
-  return graph.compute(
-    [shape[0], Math.ceil(shape[2] / width), Math.ceil(shape[1] / block), width],
-    ([item, strip, at, column]) =>
+  return {
+    dtype: term.dtype,
+    shape: [shape[0], Math.ceil(shape[2] / width), Math.ceil(shape[1] / block), width],
+    at: ([item, strip, at, column]) =>
       elementOf(term, weight, [item, I.mul(at, block), I.add(I.mul(strip, width), column)]),
-    "dense",
-  );
+  };
 }
 
 /** `read` takes an index of what `packParameter` made. */
