@@ -69,6 +69,7 @@ describe("nn.attention", () => {
       layer("float32", [2, 2 * heads, 2, 1, 131, 16, 8], [2, 2 * heads, 1, 131], [130, 64]),
       { right_window: 0, left_window: 99 },
     ]),
+    ["a token for heads longer than the unrolled loop", layer("float32", [1, 8, 2, 1, 67, 136], [], [66]), {}],
     ["a few tokens", layer("float32", [1, 4, 2, 3, 67, 8], [], [64]), { right_window: 0, softcap: 2 }],
     ["a cap", layer("float32", [1, 2, 2, 19, 67, 8], [2, 1, 67]), { softcap: 2 }],
     ["a mask of one column", layer("float32", [1, 2, 2, 19, 67, 8], [19, 1]), {}],
