@@ -125,47 +125,61 @@ export function interleaved_panel_u8(
   inline.always(tiles(true, a, aStride, rows, totals, panel, pairs, zeros, c, cStride));
 }
 
-/** One row times panels that follow each other. */
+/** One row times four panels, which need not differ. */
 export function gemm_row_u8(
   row: usize,
   total: usize,
-  first: usize,
-  pairs: i32,
-  panels: i32,
-  zeros: usize,
+  codes: Codes,
+  p0: i32,
+  p1: i32,
+  p2: i32,
+  p3: i32,
   c: usize,
 ): void {
-  let b = narrowed(first);
+  const totals = v128.load32_splat(total);
+  const zeros = codes.zeros;
+  let right0 = rightStart(zeros + 32 * p0, totals);
+  let mixed0 = mixedStart(zeros + 32 * p0, totals, right0);
+  let right1 = rightStart(zeros + 32 * p1, totals);
+  let mixed1 = mixedStart(zeros + 32 * p1, totals, right1);
+  let right2 = rightStart(zeros + 32 * p2, totals);
+  let mixed2 = mixedStart(zeros + 32 * p2, totals, right2);
+  let right3 = rightStart(zeros + 32 * p3, totals);
+  let mixed3 = mixedStart(zeros + 32 * p3, totals, right3);
+  const panelBytes = 16 * codes.pairs;
+  let b0 = narrowed(codes.first + p0 * panelBytes);
+  let b1 = narrowed(codes.first + p1 * panelBytes);
+  let b2 = narrowed(codes.first + p2 * panelBytes);
+  let b3 = narrowed(codes.first + p3 * panelBytes);
+  let a = narrowed(row);
+  const end = a + 4 * codes.pairs;
   do {
-    let right = rightStart(zeros, v128.load32_splat(total));
-    let mixed = mixedStart(zeros, v128.load32_splat(total), right);
-    let a = narrowed(row);
-    const end = b + 16 * pairs;
-    for (const whole = b + 16 * (pairs & 3); b !== whole; a += 4, b += 16) {
-      mixed = dot(mixed, v128.load32_splat(a), v128.load(b));
-      right = dot(right, v128.load32_splat(a), i16x8.shr_s(v128.load(b), 8));
+    const turn = unrolled(8);
+    const x = v128.load32_splat(a);
+    const w0 = v128.load(b0, 16 * turn);
+    mixed0 = dot(mixed0, x, w0);
+    right0 = dot(right0, x, i16x8.shr_s(w0, 8));
+    const w1 = v128.load(b1, 16 * turn);
+    mixed1 = dot(mixed1, x, w1);
+    right1 = dot(right1, x, i16x8.shr_s(w1, 8));
+    const w2 = v128.load(b2, 16 * turn);
+    mixed2 = dot(mixed2, x, w2);
+    right2 = dot(right2, x, i16x8.shr_s(w2, 8));
+    const w3 = v128.load(b3, 16 * turn);
+    mixed3 = dot(mixed3, x, w3);
+    right3 = dot(right3, x, i16x8.shr_s(w3, 8));
+    a += 4;
+    if (turn === 7) {
+      b0 += 128;
+      b1 += 128;
+      b2 += 128;
+      b3 += 128;
     }
-    if (pairs > 3) {
-      do {
-        const x0 = v128.load32_splat(a);
-        const x1 = v128.load32_splat(a, 4);
-        const x2 = v128.load32_splat(a, 8);
-        const x3 = v128.load32_splat(a, 12);
-        const w0 = v128.load(b);
-        const w1 = v128.load(b, 16);
-        const w2 = v128.load(b, 32);
-        const w3 = v128.load(b, 48);
-        mixed = i32x4.add(mixed, dot(dot(dot(i32x4.dot_i16x8_s(x0, w0), x1, w1), x2, w2), x3, w3));
-        const early = dot(i32x4.dot_i16x8_s(x0, i16x8.shr_s(w0, 8)), x1, i16x8.shr_s(w1, 8));
-        right = i32x4.add(right, dot(dot(early, x2, i16x8.shr_s(w2, 8)), x3, i16x8.shr_s(w3, 8)));
-        a += 16;
-        b += 64;
-      } while (b !== end);
-    }
-    storeApart(c, mixed, right);
-    zeros += 32;
-    c += 32;
-  } while (--panels);
+  } while (a !== end);
+  storeApart(c + 32 * p0, mixed0, right0);
+  storeApart(c + 32 * p1, mixed1, right1);
+  storeApart(c + 32 * p2, mixed2, right2);
+  storeApart(c + 32 * p3, mixed3, right3);
 }
 
 /** As `gemm_i16`, for rows whose words follow each other or are interleaved. `totals` is what `row_totals` wrote. */
@@ -195,6 +209,14 @@ export function gemm_codes_i16(
     }
     top += count;
   }
-  for (let r = whole; r < rows; r++)
-    gemm_row_u8(a + r * aStride, totals + 4 * r, codes.first, pairs, panels, codes.zeros, c + r * cStride);
+  // Four far streams, as in `streamsApart`. The last panel stands in for those past it.
+  const apart = (panels + 3) >> 2;
+  const last = panels - 1;
+  for (let p = 0; p < apart; p++) {
+    const p1 = min(p + apart, last);
+    const p2 = min(p + 2 * apart, last);
+    const p3 = min(p + 3 * apart, last);
+    for (let r = whole; r < rows; r++)
+      gemm_row_u8(a + r * aStride, totals + 4 * r, codes, p, p1, p2, p3, c + r * cStride);
+  }
 }

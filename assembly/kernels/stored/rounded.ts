@@ -1,11 +1,13 @@
 // Float products with codes, on the 16-bit dot product, which multiplies twice as fast as float32 and is exact.
 // Every function adds the same floats in the same order, so a row's result does not depend on the rows beside it.
 
-import { addPair, narrowed, storePair } from "../panel";
+import { addPair, narrowed } from "../panel";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone
 import { blockOffset, Codes, fieldMask, pairAt, widen_codes_i16 } from "./codes";
 import { ALONE, groupScale, groupSum, HEADER_WORDS, TILED } from "./rounding";
 import { boundSums, dot, STRETCH, startSums } from "./widened";
+
+const STREAMS = 4;
 
 /** One group's share of four columns. `total` is the sum of its integers, and `scale` is theirs. */
 function share(hasZeros: bool, sums: v128, total: v128, scale: v128, zeros: v128, scales: v128): v128 {
@@ -206,30 +208,37 @@ function lowestField(start: v128, fields: v128, above: v128): v128 {
  * One row times strips of 4-bit codes, whose top field is signed. Nothing is masked: each sum takes a field with all
  * those above it, which come off afterwards, as in integer.ts.
  */
-function nibbleRow(hasZeros: bool, row: usize, groupPairs: i32, codes: Codes, panel: i32, panels: i32, c: usize): void {
+function nibbleRow(
+  hasZeros: bool,
+  row: usize,
+  groupPairs: i32,
+  codes: Codes,
+  panel: i32,
+  apart: i32,
+  panels: i32,
+  c: usize,
+): void {
   const toZeros = codes.zeros - codes.scales;
   const blockShift = codes.blockShift;
   const pairs = codes.pairs;
-  const gap = codes.gap;
-  const blockBytes = codes.blockBytes;
-  const blocks = codes.blocks;
-  let scales = codes.scales + blockOffset(codes, panel, 0);
-  let strip = pairAt(codes, panel, 0);
+  const scales = codes.scales + blockOffset(codes, panel, 0);
+  const scalesApart = blockOffset(codes, apart, 0);
+  const strip = pairAt(codes, panel, 0);
+  const stripsApart = pairAt(codes, apart, 0) - codes.first;
+  const last = c + 32 * panels;
+  let header = narrowed(row);
+  let pair = 0;
   do {
-    let c0 = v128.load(c);
-    let c1 = v128.load(c, 16);
-    let c2 = v128.load(c, 32);
-    let c3 = v128.load(c, 48);
-    let a = narrowed(row);
-    let pair = 0;
+    let group = strip + 16 * pair + codes.gap * (pair >> blockShift);
+    let block = scales + codes.blockBytes * (pair >> blockShift);
+    let to = c + 32 * panel;
     do {
-      const header = a;
       let sum0 = i32x4.splat(0);
       let sum1 = sum0;
       let sum2 = sum0;
       let sum3 = sum0;
-      a += HEADER_WORDS * ALONE;
-      let b = strip + 16 * pair + gap * (pair >> blockShift);
+      let a = header + HEADER_WORDS * ALONE;
+      let b = group;
       const end = b + 16 * groupPairs;
       do {
         const v = v128.load(b);
@@ -243,31 +252,32 @@ function nibbleRow(hasZeros: bool, row: usize, groupPairs: i32, codes: Codes, pa
         a += 8;
         b += 32;
       } while (b !== end);
-      const block = scales + blockBytes * (pair >> blockShift);
       const start = v128.load32_splat(header);
-      const scale = groupScale(header, ALONE);
-      const total = hasZeros ? groupSum(header, ALONE) : scale;
       sum0 = lowestField(start, sum0, sum1);
       sum1 = lowestField(start, sum1, sum2);
       sum2 = lowestField(start, sum2, sum3);
-      c0 = f32x4.add(c0, inline.always(rowShare(hasZeros, sum0, total, scale, block, toZeros, 0)));
-      c1 = f32x4.add(c1, inline.always(rowShare(hasZeros, sum1, total, scale, block, toZeros, 16)));
-      c2 = f32x4.add(c2, inline.always(rowShare(hasZeros, sum2, total, scale, block, toZeros, 32)));
-      c3 = f32x4.add(c3, inline.always(rowShare(hasZeros, sum3, total, scale, block, toZeros, 48)));
-      pair += groupPairs;
-    } while (pair < pairs);
-    storePair(c, c0, c1);
-    storePair(c + 32, c2, c3);
-    strip += 16 * pairs + gap * blocks;
-    scales += blockBytes * blocks;
-    c += 64;
-    panels -= 2;
-  } while (panels);
+      inline.always(addPanel(hasZeros, sum0, sum1, header, block, toZeros, to));
+      inline.always(addPanel(hasZeros, sum2, sum3, header, block + 32, toZeros, to + 32));
+      group += stripsApart;
+      block += scalesApart;
+      to += 32 * apart;
+    } while (to < last);
+    header += ALONE * (HEADER_WORDS + groupPairs);
+    pair += groupPairs;
+  } while (pair < pairs);
 }
 
-export function rounded_row_u4(a: usize, groupPairs: i32, codes: Codes, panel: i32, panels: i32, c: usize): void {
-  if (codes.zeros) inline.always(nibbleRow(true, a, groupPairs, codes, panel, panels, c));
-  else inline.always(nibbleRow(false, a, groupPairs, codes, panel, panels, c));
+export function rounded_row_u4(
+  a: usize,
+  groupPairs: i32,
+  codes: Codes,
+  panel: i32,
+  apart: i32,
+  panels: i32,
+  c: usize,
+): void {
+  if (codes.zeros) inline.always(nibbleRow(true, a, groupPairs, codes, panel, apart, panels, c));
+  else inline.always(nibbleRow(false, a, groupPairs, codes, panel, apart, panels, c));
 }
 
 function lowBytes(x0: v128, x1: v128, x2: v128, x3: v128, w0: v128, w1: v128, w2: v128, w3: v128, mask: v128): v128 {
@@ -342,11 +352,12 @@ export function gemm_rounded(
     }
   }
   // Several rows take turns at each strip, while that is in cache.
-  const step = codes.bits === 8 ? 1 : codes.bits === 4 && rows === 1 ? panels : 2;
-  for (let p = 0; p < panels; p += step) {
+  const step = codes.bits === 8 ? 1 : 2;
+  const apart = codes.bits === 4 ? 2 * ((panels / 2 + STREAMS - 1) / STREAMS) : panels;
+  for (let p = 0; p < apart; p += step) {
     for (let r = whole; r < rows; r++) {
       const sums = c + r * cStride + 32 * p;
-      if (codes.bits === 4) rounded_row_u4(a + r * aStride, groupPairs, codes, p, step, sums);
+      if (codes.bits === 4) rounded_row_u4(a + r * aStride, groupPairs, codes, p, apart, panels, c + r * cStride);
       else if (codes.bits === 8) rounded_row_u8(a + r * aStride, groupPairs, codes, p, sums);
       else rounded_row_u2(a + r * aStride, groupPairs, codes, p, sums);
     }

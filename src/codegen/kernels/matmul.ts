@@ -59,10 +59,27 @@ function interleavedBytes({ shape, rowAxis, depth, weights, arithmetic, block }:
     : 0;
 }
 
+/** The sums of a sweep stay in the first-level cache. */
+const SWEEP_COLUMNS = 4096;
+
+/**
+ * A lone row is bound by memory, which gives long streams far faster than short ones. So the task that starts a sweep
+ * of `blocks` multiplies for all of them that its thread will run, and the others find their sums ready.
+ * Gives the task's place in its sweep, and the number of blocks that it multiplies.
+ */
+function sweep(calls: KernelCalls, columnBlock: Int, blocks: number, rows: Int): [place: Int, taken: Int] {
+  if (blocks === 1) return [0, 1];
+  const [isLone, place] = [I.equal(rows, 1), I.mod(columnBlock, blocks)];
+  const starts = I.or(calls.firstInRange, I.equal(place, 0));
+  const taken = I.select(starts, I.min(calls.leftInRange, I.sub(blocks, place)), 0);
+  return [I.select(isLone, place, 0), I.select(isLone, taken, 1)];
+}
+
 export function packedProduct(graph: StageGraph, product: Product): Stage {
   const { shape, rowAxis, depth, weights, arithmetic, block } = product;
   const [rows, batch, columns] = [shape[rowAxis], shape[1 - rowAxis], shape[2]];
-  const work = aligned(product.scratchBytes + 4 * block.rows * block.columns);
+  const swept = lowOf(rows) > 1 ? 1 : Math.max(1, Math.ceil(Math.min(SWEEP_COLUMNS, highOf(columns)) / block.columns));
+  const work = aligned(product.scratchBytes + 4 * Math.max(block.rows, swept) * block.columns);
   const [copy, rowBytes] = [aligned(work + weights.workBytes(block.rows)), interleavedBytes(product)];
   const arranged = <T>(item: T, row: T, column: T) => (rowAxis === 0 ? [row, item, column] : [item, row, column]);
   const kernel: BlockKernel = {
@@ -82,14 +99,16 @@ export function packedProduct(graph: StageGraph, product: Product): Stage {
         calls.call("interleave_rows", left.address, left.stride, I.mul(count, fresh), rowBytes / 4, address);
         left = { address, stride: rowBytes, step: INTERLEAVED };
       }
+      const [place, taken] = sweep(calls, columnBlock, swept, rows);
       const tile = {
         start: arranged(item, top, first),
         end: arranged(I.add(item, 1), bottom, last),
-        address: I.add(calls.scratch, product.scratchBytes),
+        address: I.add(calls.scratch, product.scratchBytes, I.mul(place, 4 * block.columns)),
         strides: arranged(0, block.columns, 1),
       };
       const { address, stride, finish } = outputOf(calls, tile, rowAxis);
-      const panels = I.mul(I.ceilDiv(I.sub(last, first), weights.unit), weights.unit / PANEL);
+      const width = swept > 1 ? I.min(I.mul(taken, block.columns), I.sub(columns, first)) : I.sub(last, first);
+      const panels = I.mul(I.ceilDiv(width, weights.unit), weights.unit / PANEL);
       const output = [address, stride, ...(arithmetic.sum === "float32" ? finish : [])];
       weights.multiply(calls, { left, fresh, count, item, first, panels, output, work: I.add(calls.scratch, work) });
       return tile;

@@ -79,6 +79,7 @@ export interface Task {
   readonly item: Int;
   /** Its first column. */
   readonly first: Int;
+  /** 0 if an earlier task has multiplied them. */
   readonly panels: Int;
   /** The address and the stride of the sums, and for floats a finish. */
   readonly output: readonly Int[];

@@ -4,6 +4,7 @@ import type { Term } from "../../algebra/formula.js";
 import type { Int } from "../../algebra/int.js";
 import * as I from "../../algebra/int.js";
 import { highOf, soleAtom } from "../../algebra/polynomial.js";
+import type { RangePlace } from "../stages/block-kernel.js";
 import { PARAMETERS, type Scope } from "../wasm/writer.js";
 import type { StepWriter } from "./step-writer.js";
 
@@ -108,12 +109,12 @@ export function writeLoops(
 export function writeTasks(
   step: StepWriter,
   grid: readonly Int[],
-  body: (scope: Scope, task: readonly Int[], isFirst: Int) => void,
+  body: (scope: Scope, task: readonly Int[], range: RangePlace) => void,
 ): Int {
   const extent = I.product(grid);
   const [start, end] = extent === 1 ? [0, 1] : [step.symbolFor(PARAMETERS.from), step.symbolFor(PARAMETERS.to)];
   writeLoop(step, step.code.root, { extent, start, end }, (scope, task) =>
-    body(scope, I.unravel(task, grid), I.equal(task, start)),
+    body(scope, I.unravel(task, grid), { firstInRange: I.equal(task, start), leftInRange: I.sub(end, task) }),
   );
   return extent;
 }

@@ -117,6 +117,7 @@ export class Sketch {
     const calls: KernelCalls = {
       scratch: placeholder(),
       firstInRange: placeholder(),
+      leftInRange: placeholder(),
       address: (operand, index = []) => {
         this.operand(operand);
         this.ints(index);

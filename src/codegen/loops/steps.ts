@@ -3,7 +3,7 @@
 import type { Int } from "../../algebra/int.js";
 import * as I from "../../algebra/int.js";
 import { unordered } from "../plan/layout.js";
-import type { BlockKernel, KernelCalls } from "../stages/block-kernel.js";
+import type { BlockKernel, KernelCalls, RangePlace } from "../stages/block-kernel.js";
 import { asStage, type Definition, type Element, type Stage, variablesFor } from "../stages/stage.js";
 import { memoryArgument, OP } from "../wasm/encoding.js";
 import type { Scope } from "../wasm/writer.js";
@@ -29,10 +29,10 @@ export function writeUpdate(step: StepWriter, stage: Stage, update: Definition &
   return I.min(1, I.product(stage.shape));
 }
 
-function callsIn(step: StepWriter, scope: Scope, scratch: Int, firstInRange: Int): KernelCalls {
+function callsIn(step: StepWriter, scope: Scope, scratch: Int, range: RangePlace): KernelCalls {
   return {
     scratch,
-    firstInRange,
+    ...range,
     address: (source, index = source.shape.map(() => 0)) => step.addressOf({ source, index }),
     strides: (operand) => step.layout.placeOf(asStage(operand)).strides,
     call: (name, ...args) => scope.add(...args.map((arg) => step.ints.write(arg)), step.code.call(name)),
@@ -46,8 +46,8 @@ function callsIn(step: StepWriter, scope: Scope, scratch: Int, firstInRange: Int
 
 export function writeCall(step: StepWriter, call: Definition & { kind: "call" }): Int {
   const { name, inputs, outputs, integers, work } = call;
-  return writeTasks(step, work ? [work.tasks] : [], (scope, task) => {
-    const calls = callsIn(step, scope, 0, 1);
+  return writeTasks(step, work ? [work.tasks] : [], (scope, task, range) => {
+    const calls = callsIn(step, scope, 0, range);
     calls.call(name, ...[...inputs, ...outputs].map((stage) => calls.address(stage)), ...integers, ...task);
   });
 }
@@ -64,8 +64,8 @@ export function writeBlocks(step: StepWriter, producer: Stage, kernel: BlockKern
   const finish = kernel.finishes
     ? matchFinish(step, producer, element, (position) => destination(fill, indexAt(position)))
     : undefined;
-  return writeTasks(step, kernel.grid, (scope, task, isFirst) => {
-    const block = kernel.write({ ...callsIn(step, scope, scratch, isFirst), finish }, task);
+  return writeTasks(step, kernel.grid, (scope, task, range) => {
+    const block = kernel.write({ ...callsIn(step, scope, scratch, range), finish }, task);
     if (finish) return;
     const axes = producer.shape.map((extent, axis) => ({ extent, start: block.start[axis], end: block.end[axis] }));
     writeLoops(step, scope, axes, vectorise, (inner, position) => {

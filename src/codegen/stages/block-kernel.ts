@@ -18,11 +18,17 @@ export const floatBits = (value: number): number => new Int32Array(Float32Array.
 
 export const UNBOUNDED = { low: floatBits(-Infinity), high: floatBits(Infinity) };
 
-/** Addresses are in bytes and strides in elements. */
-export interface KernelCalls {
-  readonly scratch: Int;
+/** Where a task stands among those that its thread runs in one go. */
+export interface RangePlace {
   /** 0 if this thread has just run the task before, so that the scratch memory is as that task left it. */
   readonly firstInRange: Int;
+  /** How many it has yet to run, counting this one. */
+  readonly leftInRange: Int;
+}
+
+/** Addresses are in bytes and strides in elements. */
+export interface KernelCalls extends RangePlace {
+  readonly scratch: Int;
   readonly finish?: Finish;
   address(operand: Operand, index?: readonly Int[]): Int;
   strides(operand: Operand): readonly Int[];
