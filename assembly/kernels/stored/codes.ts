@@ -1,7 +1,7 @@
 // Weights that are kept as unsigned codes of 2, 4 or 8 bits, and their expansion into the panels of panel.ts.
 //
 // Columns come in strips of 64 / bits. A strip has one vector for each pair of its rows, and strips follow each other,
-// so a product reads one stream. A 32-bit lane has the pair's first row in its low half and the second in its high half,
+// so a product reads long streams. A 32-bit lane has the pair's first row in its low half and the second in its high half,
 // as a dot product wants them. Field f of lane l is column 4f + l. Scales and zeros lie apart from the codes, or between
 // their blocks.
 
@@ -54,6 +54,15 @@ export function describe_codes(
 /** A strip has 2 to this power panels. */
 export function panelShift(codes: Codes): i32 {
   return 3 - ctz(codes.bits);
+}
+
+/**
+ * A lone row reads its panels as four streams of whole strips, which start this many panels apart. Some processors fetch
+ * too little of one stream ahead to hide the wait behind the arithmetic.
+ */
+export function streamsApart(codes: Codes, panels: i32): i32 {
+  const shift = panelShift(codes);
+  return (((panels >> shift) + 3) >> 2) << shift;
 }
 
 export function pairAt(codes: Codes, panel: i32, pair: i32): usize {

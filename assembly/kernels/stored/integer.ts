@@ -7,7 +7,7 @@
 import { leadingRows } from "../gemm";
 import { INTERLEAVED, narrowed, storePair } from "../panel";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone
-import { Codes, pairAt } from "./codes";
+import { Codes, pairAt, streamsApart } from "./codes";
 import { dot, laneSum } from "./widened";
 
 /** The sum of each row of int16. */
@@ -209,8 +209,8 @@ export function gemm_codes_i16(
     }
     top += count;
   }
-  // Four far streams, as in `streamsApart`. The last panel stands in for those past it.
-  const apart = (panels + 3) >> 2;
+  const apart = streamsApart(codes, panels);
+  // It stands in for the panels past it.
   const last = panels - 1;
   for (let p = 0; p < apart; p++) {
     const p1 = min(p + apart, last);

@@ -6,7 +6,7 @@
 // its place for hosts that lack them.
 
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone
-import { blockOffset, Codes, pairAt, unbroken } from "./codes";
+import { blockOffset, Codes, pairAt, streamsApart, unbroken } from "./codes";
 import { ALONE, groupScale, groupSum, HEADER_WORDS, TILED } from "./rounding";
 import { boundSums, STRETCH, startSums } from "./widened";
 
@@ -163,47 +163,64 @@ export function byte_tile_relaxed(
   else inline.always(tile(true, false, a, groupPairs, codes, panel, first, pairs, b, c, cStride));
 }
 
-function row(relaxed: bool, hasZeros: bool, a: usize, groupPairs: i32, codes: Codes, panel: i32, c: usize): void {
+/** One row times this strip of each stream, as in rounded-row.ts. */
+function row(
+  relaxed: bool,
+  hasZeros: bool,
+  header: usize,
+  groupPairs: i32,
+  codes: Codes,
+  panel: i32,
+  panels: i32,
+  c: usize,
+): void {
   const mask = i8x16.splat(15);
-  const scales = codes.scales + blockOffset(codes, panel, 0);
   const toZeros = codes.zeros - codes.scales;
-  const blockShift = codes.blockShift;
+  const apart = streamsApart(codes, panels);
+  const scales = codes.scales + blockOffset(codes, panel, 0);
+  const scalesApart = blockOffset(codes, apart, 0);
   const strip = pairAt(codes, panel, 0);
-  const pairs = codes.pairs;
+  const toNextStream = pairAt(codes, apart, 0) - codes.first - 16 * groupPairs;
   let pair = 0;
   do {
-    const header = a;
-    let left = v128.load32_splat(a);
-    let right = left;
-    a += HEADER_WORDS * ALONE;
-    let b = strip + 16 * pair + codes.gap * (pair >> blockShift);
-    const end = b + 16 * groupPairs;
+    let b = strip + 16 * pair + codes.gap * (pair >> codes.blockShift);
+    let block = scales + codes.blockBytes * (pair >> codes.blockShift);
+    let p = panel;
     do {
-      const v = v128.load(b);
-      const w = v128.load(b, 16);
-      const x = v128.load32_splat(a);
-      const y = v128.load32_splat(a, 4);
-      left = inline.always(dot(relaxed, left, x, v128.and(v, mask)));
-      right = inline.always(dot(relaxed, right, x, v128.and(i16x8.shr_u(v, 4), mask)));
-      left = inline.always(dot(relaxed, left, y, v128.and(w, mask)));
-      right = inline.always(dot(relaxed, right, y, v128.and(i16x8.shr_u(w, 4), mask)));
-      a += 8;
-      b += 32;
-    } while (b !== end);
-    const block = scales + codes.blockBytes * (pair >> blockShift);
-    inline.always(addStrip(relaxed, hasZeros, left, right, header, ALONE, block, toZeros, c));
+      let left = v128.load32_splat(header);
+      let right = left;
+      let a = header + HEADER_WORDS * ALONE;
+      const end = b + 16 * groupPairs;
+      do {
+        const v = v128.load(b);
+        const w = v128.load(b, 16);
+        const x = v128.load32_splat(a);
+        const y = v128.load32_splat(a, 4);
+        left = inline.always(dot(relaxed, left, x, v128.and(v, mask)));
+        right = inline.always(dot(relaxed, right, x, v128.and(i16x8.shr_u(v, 4), mask)));
+        left = inline.always(dot(relaxed, left, y, v128.and(w, mask)));
+        right = inline.always(dot(relaxed, right, y, v128.and(i16x8.shr_u(w, 4), mask)));
+        a += 8;
+        b += 32;
+      } while (b !== end);
+      inline.always(addStrip(relaxed, hasZeros, left, right, header, ALONE, block, toZeros, c + 32 * p));
+      b += toNextStream;
+      block += scalesApart;
+      p += apart;
+    } while (p < panels);
+    header += ALONE * (HEADER_WORDS + groupPairs);
     pair += groupPairs;
-  } while (pair < pairs);
+  } while (pair < codes.pairs);
 }
 
-export function byte_row(a: usize, groupPairs: i32, codes: Codes, panel: i32, c: usize): void {
+export function byte_row(a: usize, groupPairs: i32, codes: Codes, panel: i32, panels: i32, c: usize): void {
   const hasZeros = codes.zeros !== 0;
-  inline.always(row(false, hasZeros, a, groupPairs, codes, panel, c));
+  inline.always(row(false, hasZeros, a, groupPairs, codes, panel, panels, c));
 }
 
-export function byte_row_relaxed(a: usize, groupPairs: i32, codes: Codes, panel: i32, c: usize): void {
-  if (codes.zeros) inline.always(row(true, true, a, groupPairs, codes, panel, c));
-  else inline.always(row(true, false, a, groupPairs, codes, panel, c));
+export function byte_row_relaxed(a: usize, groupPairs: i32, codes: Codes, panel: i32, panels: i32, c: usize): void {
+  if (codes.zeros) inline.always(row(true, true, a, groupPairs, codes, panel, panels, c));
+  else inline.always(row(true, false, a, groupPairs, codes, panel, panels, c));
 }
 
 /** As `gemm_rounded`. */
@@ -233,8 +250,8 @@ export function gemm_bytes(
         byte_tile(left + r * aStride, groupPairs, codes, p, done, count, work, c + r * cStride + 32 * p, cStride);
     }
   }
-  for (let p = 0; p < panels; p += 2) {
-    for (let r = whole; r < rows; r++) byte_row(a + r * aStride, groupPairs, codes, p, c + r * cStride + 32 * p);
+  for (let p = 0, apart = streamsApart(codes, panels); p < apart; p += 2) {
+    for (let r = whole; r < rows; r++) byte_row(a + r * aStride, groupPairs, codes, p, panels, c + r * cStride);
   }
   boundSums(rows, panels, c, cStride, low, high);
 }

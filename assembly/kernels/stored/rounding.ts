@@ -19,6 +19,12 @@ export function groupSum(header: usize, step: usize): v128 {
   return v128.load32_splat(header + 2 * step);
 }
 
+/** One group's share of four columns. `total` is the sum of its integers, and `scale` is theirs. */
+export function share(hasZeros: bool, sums: v128, total: v128, scale: v128, zeros: v128, scales: v128): v128 {
+  const steps = f32x4.convert_i32x4_s(sums);
+  return f32x4.mul(hasZeros ? f32x4.sub(steps, f32x4.mul(total, zeros)) : steps, f32x4.mul(scale, scales));
+}
+
 /** With `isShort`, what lies from `end` on is zero and is not read. */
 function fourFloats(isShort: bool, at: usize, end: usize): v128 {
   if (!isShort || at + 16 <= end) return v128.load(at);

@@ -53,38 +53,90 @@ export function widen_f16(words: i32, b: usize, to: usize): void {
   inline.always(halves(false, 0, 0, words, b, to));
 }
 
+function evenColumns(c: usize): v128 {
+  return f32x4.shuffle(v128.load(c), v128.load(c, 16), 0, 2, 4, 6);
+}
+
+function oddColumns(c: usize): v128 {
+  return f32x4.shuffle(v128.load(c), v128.load(c, 16), 1, 3, 5, 7);
+}
+
+function storeColumns(c: usize, even: v128, odd: v128): void {
+  storePair(c, f32x4.shuffle(even, odd, 0, 4, 1, 5), f32x4.shuffle(even, odd, 2, 6, 3, 7));
+}
+
+/** A finite number less itself has no bits. */
+function overflows(even: v128, odd: v128): v128 {
+  return v128.or(f32x4.sub(even, even), f32x4.sub(odd, odd));
+}
+
 /**
- * The same products where all is finite, which lets the row be scaled in place of the weights. Says whether it was.
- * Even and odd columns are summed apart, so that no weight has to change its lane.
+ * The same products for two panels, where all is finite, which lets the row be scaled in place of the weights. Says
+ * whether it was. Even and odd columns are summed apart, so that no weight has to change its lane.
  */
-export function finite_row_f16(a: usize, step: usize, words: i32, b: usize, c: usize): bool {
+export function finite_row_f16(a: usize, step: usize, words: i32, b0: usize, b1: usize, c0: usize, c1: usize): bool {
   const fields = i32x4.splat(0x8fffe000);
   // A dot product with this extends a lane's low half and shifts it, in one instruction.
   const lowHalf = i32x4.splat(1 << 13);
   const factor = i32x4.splat(0x77800000);
-  let even = f32x4.shuffle(v128.load(c), v128.load(c, 16), 0, 2, 4, 6);
-  let odd = f32x4.shuffle(v128.load(c), v128.load(c, 16), 1, 3, 5, 7);
+  let even0 = evenColumns(c0);
+  let odd0 = oddColumns(c0);
+  let even1 = evenColumns(c1);
+  let odd1 = oddColumns(c1);
   let most = i32x4.splat(0);
-  b = narrowed(b);
+  b0 = narrowed(b0);
+  b1 = narrowed(b1);
   do {
     const turn = unrolled(4);
-    const given = v128.load(b, 16 * turn);
+    const v = v128.load(b0, 16 * turn);
+    const w = v128.load(b1, 16 * turn);
     const x = f32x4.mul(v128.load32_splat(a), factor);
-    even = f32x4.add(even, f32x4.mul(x, v128.and(i32x4.dot_i16x8_s(given, lowHalf), fields)));
-    odd = f32x4.add(odd, f32x4.mul(x, v128.and(i32x4.shr_s(given, 3), fields)));
-    most = i16x8.max_u(most, i16x8.add(given, given));
+    even0 = f32x4.add(even0, f32x4.mul(x, v128.and(i32x4.dot_i16x8_s(v, lowHalf), fields)));
+    odd0 = f32x4.add(odd0, f32x4.mul(x, v128.and(i32x4.shr_s(v, 3), fields)));
+    even1 = f32x4.add(even1, f32x4.mul(x, v128.and(i32x4.dot_i16x8_s(w, lowHalf), fields)));
+    odd1 = f32x4.add(odd1, f32x4.mul(x, v128.and(i32x4.shr_s(w, 3), fields)));
+    most = i16x8.max_u(most, i16x8.max_u(i16x8.add(v, v), i16x8.add(w, w)));
     a += step;
-    if (turn === 3) b += 64;
+    if (turn === 3) {
+      b0 += 64;
+      b1 += 64;
+    }
   } while (--words);
-  // A finite number less itself has no bits.
-  const overflows = v128.or(f32x4.sub(even, even), f32x4.sub(odd, odd));
-  if (v128.any_true(v128.or(overflows, i16x8.ge_u(most, i16x8.splat(<i16>0xf800))))) return false;
-  storePair(c, f32x4.shuffle(even, odd, 0, 4, 1, 5), f32x4.shuffle(even, odd, 2, 6, 3, 7));
+  const specials = i16x8.ge_u(most, i16x8.splat(<i16>0xf800));
+  if (v128.any_true(v128.or(specials, v128.or(overflows(even0, odd0), overflows(even1, odd1))))) return false;
+  storeColumns(c0, even0, odd0);
+  storeColumns(c1, even1, odd1);
   return true;
 }
 
 export function gemm_row_f16(a: usize, step: usize, words: i32, b: usize, c: usize): void {
-  if (!finite_row_f16(a, step, words, b, c)) inline.always(halves(true, a, step, words, b, c));
+  inline.always(halves(true, a, step, words, b, c));
+}
+
+/** Pairs each panel with one far from it, as gemm.ts does. */
+function loneRows(
+  a: usize,
+  aStride: usize,
+  step: usize,
+  rows: i32,
+  words: i32,
+  b: usize,
+  panels: i32,
+  c: usize,
+  cStride: usize,
+): void {
+  const half = (panels + 1) >> 1;
+  for (let p = 0; p < half; p++, b += 16 * words, c += 32) {
+    const apart = p + half < panels ? half : 0;
+    const other = b + 16 * words * apart;
+    for (let r = 0; r < rows; r++) {
+      const row = a + r * aStride;
+      const sums = c + r * cStride;
+      if (finite_row_f16(row, step, words, b, other, sums, sums + 32 * apart)) continue;
+      gemm_row_f16(row, step, words, b, sums);
+      if (apart) gemm_row_f16(row, step, words, other, sums + 32 * apart);
+    }
+  }
 }
 
 /** Starts the sums of a block at the bias, or at zero. */
@@ -135,18 +187,12 @@ export function gemm_f16(
   work: usize,
 ): void {
   startSums(rows, panels, c, cStride, bias);
-  const longest = rows < 3 ? words : STRETCH;
-  for (let done = 0; done < words; done += longest) {
-    const count = min(longest, words - done);
+  if (rows < 3) loneRows(a, aStride, stepAlone(step), rows, words, b, panels, c, cStride);
+  for (let done = 0; rows >= 3 && done < words; done += STRETCH) {
+    const count = min(STRETCH, words - done);
     for (let p = 0; p < panels; p++) {
-      const weights = b + 16 * (p * words + done);
-      if (rows < 3) {
-        for (let r = 0; r < rows; r++)
-          gemm_row_f16(a + r * aStride, stepAlone(step), words, weights, c + r * cStride + 32 * p);
-      } else {
-        widen_f16(count, weights, work);
-        addStretch(a, aStride, step, rows, done, count, work, c + 32 * p, cStride);
-      }
+      widen_f16(count, b + 16 * (p * words + done), work);
+      addStretch(a, aStride, step, rows, done, count, work, c + 32 * p, cStride);
     }
   }
   boundSums(rows, panels, c, cStride, low, high);

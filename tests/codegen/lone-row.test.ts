@@ -1,0 +1,76 @@
+// A product of one row, whose tasks multiply ahead for those that follow them on the same thread.
+
+import { describe, expect, test } from "vitest";
+import { compile, parse } from "../../src/index.js";
+import { load } from "../../src/runtime/index.js";
+import { blockWeight } from "../support/blocks.js";
+import { mainOf, random, tensor } from "../support/run.js";
+
+const SIZE = 64;
+/** More columns than two sweeps hold, with and without a last block that is not whole. */
+const WIDTHS = [8288, 8275];
+
+const blocks =
+  (bits, options = {}) =>
+  (units) => {
+    const { parts, attrs } = blockWeight({ units, size: SIZE, bits, blockSize: 32, zeros: "float" });
+    return { product: `qnn.block_dense(%a, %b, %c, %d, units=${units}, ${attrs})`, parts, options };
+  };
+
+const FORMS = {
+  float32: (units) => ({ product: "nn.dense(%a, %b)", parts: [random("float32", [units, SIZE], 2)] }),
+  float16: (units) => ({
+    product: 'nn.dense(%a, cast(%b, dtype="float32"))',
+    parts: [random("float16", [units, SIZE], 2)],
+  }),
+  integers: (units) => ({
+    product: 'cast(qnn.dense(qnn.quantize(%a, 0.01f, 3, out_dtype="int8"), %b, 3, %c, 1f, 1f), dtype="float32")',
+    parts: [random("int8", [units, SIZE], 2, -128, 128), random("int32", [units], 3, -9, 9)],
+  }),
+  "2-bit blocks": blocks(2),
+  "4-bit blocks": blocks(4),
+  "relaxed 4-bit blocks": blocks(4, { relaxedSimd: true }),
+  "8-bit blocks": blocks(8),
+};
+
+/** Four rows fill a tile, which shares none of the lone row's code. */
+async function expectAloneAsInTile(body, data, constants, options = {}) {
+  const params = Object.fromEntries(constants.map((value, at) => [String.fromCharCode(98 + at), value]));
+  const text = mainOf(body, [data, ...constants]).replace(`4, ${SIZE})`, `?, ${SIZE})`);
+  const artifact = await compile(parse(text), { params, ...options });
+  const topRows = ({ shape, data }) => {
+    const width = shape.at(-1);
+    return tensor(
+      "float32",
+      shape.with(-2, 1),
+      [...data].filter((_, at) => at % (4 * width) < width),
+    );
+  };
+  for (const threads of [1, 3]) {
+    const model = await load(artifact, { threads });
+    const alone = model.run([topRows(data)]);
+    expect(alone).toEqual(topRows(model.run([data])));
+    model.dispose();
+  }
+}
+
+describe.each(WIDTHS)("a row alone gives the bits that it does in a tile, %i columns wide", (units) => {
+  test.each(Object.keys(FORMS))("%s", (form) => {
+    const { product, parts, options } = FORMS[form](units);
+    const bias = `%${String.fromCharCode(98 + parts.length)}`;
+    const constants = [...parts, random("float32", [units], 4)];
+    return expectAloneAsInTile(`nn.relu(${product} + ${bias})`, random("float32", [4, SIZE]), constants, options);
+  });
+});
+
+test.each([40, 4200])("each item of a batch multiplies its own weights, %i columns wide", (units) =>
+  expectAloneAsInTile("-nn.batch_matmul(%a, %b, transpose_b=True)", random("float32", [5, 4, SIZE]), [
+    random("float32", [5, units, SIZE], 2),
+  ]),
+);
+
+test.each([0, 32, 71])("an infinite float16 in column %i spoils no other", (column) => {
+  const weights = random("float16", [72, SIZE], 2);
+  weights.data[column * SIZE + 5] = 0x7c00;
+  return expectAloneAsInTile(FORMS.float16(72).product, random("float32", [4, SIZE]), [weights]);
+});
