@@ -12,8 +12,8 @@ const WIDTHS = [8288, 8275];
 
 const blocks =
   (bits, options = {}) =>
-  (units) => {
-    const { parts, attrs } = blockWeight({ units, size: SIZE, bits, blockSize: 32, zeros: "float" });
+  (units, size = SIZE) => {
+    const { parts, attrs } = blockWeight({ units, size, bits, blockSize: 32, zeros: "float" });
     return { product: `qnn.block_dense(%a, %b, %c, %d, units=${units}, ${attrs})`, parts, options };
   };
 
@@ -35,8 +35,9 @@ const FORMS = {
 
 /** Four rows fill a tile, which shares none of the lone row's code. */
 async function expectAloneAsInTile(body, data, constants, options = {}) {
+  const size = data.shape.at(-1);
   const params = Object.fromEntries(constants.map((value, at) => [String.fromCharCode(98 + at), value]));
-  const text = mainOf(body, [data, ...constants]).replace(`4, ${SIZE})`, `?, ${SIZE})`);
+  const text = mainOf(body, [data, ...constants]).replace(`4, ${size})`, `?, ${size})`);
   const artifact = await compile(parse(text), { params, ...options });
   const topRows = ({ shape, data }) => {
     const width = shape.at(-1);
@@ -62,6 +63,14 @@ describe.each(WIDTHS)("a row alone gives the bits that it does in a tile, %i col
     return expectAloneAsInTile(`nn.relu(${product} + ${bias})`, random("float32", [4, SIZE]), constants, options);
   });
 });
+
+test.each(Object.keys(FORMS).filter((form) => form.endsWith("blocks")))(
+  "%s that are large enough for four streams, the last of them shorter",
+  (form) => {
+    const { product, parts, options } = FORMS[form](1619, 1024);
+    return expectAloneAsInTile(product, random("float32", [4, 1024]), parts, options);
+  },
+);
 
 test.each([40, 4200])("each item of a batch multiplies its own weights, %i columns wide", (units) =>
   expectAloneAsInTile("-nn.batch_matmul(%a, %b, transpose_b=True)", random("float32", [5, 4, SIZE]), [

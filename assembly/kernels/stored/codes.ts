@@ -56,13 +56,17 @@ export function panelShift(codes: Codes): i32 {
   return 3 - ctz(codes.bits);
 }
 
+/** A processor takes a while to start fetching a stream ahead, so shorter ones cost more than they gain. */
+const SHORTEST_STREAM: i32 = 96 * 1024;
+
 /**
- * A lone row reads its panels as four streams of whole strips, which start this many panels apart. Some processors fetch
- * too little of one stream ahead to hide the wait behind the arithmetic.
+ * A lone row of floats reads its panels as four streams of whole strips, or as one if they would be short. They start this
+ * many panels apart. Some processors fetch too little of one stream ahead to hide the wait behind the arithmetic.
  */
 export function streamsApart(codes: Codes, panels: i32): i32 {
   const shift = panelShift(codes);
-  return (((panels >> shift) + 3) >> 2) << shift;
+  const strips = ((panels >> shift) + 3) >> 2;
+  return 16 * codes.pairs * strips < SHORTEST_STREAM ? panels : strips << shift;
 }
 
 export function pairAt(codes: Codes, panel: i32, pair: i32): usize {

@@ -7,7 +7,7 @@
 import { leadingRows } from "../gemm";
 import { INTERLEAVED, narrowed, storePair } from "../panel";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone
-import { Codes, pairAt, streamsApart } from "./codes";
+import { Codes, pairAt } from "./codes";
 import { dot, laneSum } from "./widened";
 
 /** The sum of each row of int16. */
@@ -209,7 +209,8 @@ export function gemm_codes_i16(
     }
     top += count;
   }
-  const apart = streamsApart(codes, panels);
+  // A lone row reads four streams, for the reason in codes.ts. Here it takes them in step, and short ones cost nothing.
+  const apart = (panels + 3) >> 2;
   // It stands in for the panels past it.
   const last = panels - 1;
   for (let p = 0; p < apart; p++) {

@@ -187,6 +187,7 @@ function row(
     let block = scales + codes.blockBytes * (pair >> codes.blockShift);
     let p = panel;
     do {
+      const _turn = unrolled(4);
       let left = v128.load32_splat(header);
       let right = left;
       let a = header + HEADER_WORDS * ALONE;

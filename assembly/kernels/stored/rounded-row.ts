@@ -167,6 +167,8 @@ function streams(
     let block = scales + codes.blockBytes * (pair >> blockShift);
     let to = c + 32 * panel;
     do {
+      // Each stream needs load instructions of its own: some processors fetch ahead by the stride of each one.
+      const _turn = unrolled(4);
       const end = b + 16 * groupPairs;
       if (bits === 2) inline.always(addCrumbs(hasZeros, header, b, end, mask, shift, block, toZeros, to));
       else if (bits === 4) inline.always(addNibbles(hasZeros, header, b, end, block, toZeros, to));
