@@ -209,7 +209,7 @@ export function gemm_codes_i16(
     }
     top += count;
   }
-  // A lone row reads four streams, for the reason in codes.ts. Here it takes them in step, and short ones cost nothing.
+  // A lone row reads four streams, for the reason in codes.ts. Here it takes them in step, so short ones cost little.
   const apart = (panels + 3) >> 2;
   // It stands in for the panels past it.
   const last = panels - 1;
