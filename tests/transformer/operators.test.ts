@@ -70,6 +70,7 @@ describe("nn.attention", () => {
       { right_window: 0, left_window: 99 },
     ]),
     ["a token for heads longer than the unrolled loop", layer("float32", [1, 8, 2, 1, 67, 136], [], [66]), {}],
+    ["a token after several stretches of keys", layer("float32", [1, 2, 1, 1, 2051, 8], [2051]), {}],
     ["a few tokens", layer("float32", [1, 4, 2, 3, 67, 8], [], [64]), { right_window: 0, softcap: 2 }],
     ["a cap", layer("float32", [1, 2, 2, 19, 67, 8], [2, 1, 67]), { softcap: 2 }],
     ["a mask of one column", layer("float32", [1, 2, 2, 19, 67, 8], [19, 1]), {}],

@@ -17,11 +17,13 @@ function layOut(task: Task): void {
   task.masks = task.end + 4 * rows;
   task.largest = task.masks + 4 * rows;
   task.total = task.largest + 4 * rows;
-  task.scores = task.total + 4 * rows;
-  task.queries = task.scores + 32 * TILE;
+  task.keyOffsets = task.total + 4 * rows;
+  task.valueOffsets = task.keyOffsets + 4 * rows;
+  task.queries = task.valueOffsets + 4 * rows;
   task.keys = task.queries + rows * task.channelBytes;
   task.values = task.keys + TILE * task.channelBytes;
   task.sums = task.values + TILE * task.widthBytes;
+  task.scores = task.sums + rows * task.widthBytes;
 }
 
 /** An index of a key, held within 0 and `keys`. */
@@ -30,16 +32,21 @@ function clamped(key: i64, keys: i32): i32 {
 }
 
 /**
- * Attends `positions` queries of `heads` heads to one head's keys. The result has a row for each, with the heads
- * innermost, padded to 8 elements; it must also have room for the queries, in whole panels. The first query stands at
- * the int32 at `offset` plus `position`. A window below 0 is open. The mask is float32, or 0 for none. Strides are in
- * bytes, and the last three numbers are the bits of float32 values.
+ * Attends `positions` queries of `heads` heads to their keys. The first head is number `firstHead` of the `sharing` in its
+ * group. More than `together` heads need one position, one mask, and float32 rows that need no padding.
+ *
+ * The result has a row for each query, with the heads innermost, padded to 8 elements; it must also have room for the
+ * queries, in whole panels. The first query stands at the int32 at `offset` plus `position`. A window below 0 is open.
+ * The mask is float32, or 0 for none. Strides are in bytes, and the last three numbers are the bits of float32 values.
  */
 export function attention(
   scratch: usize,
   result: usize,
   positions: i32,
   heads: i32,
+  together: i32,
+  firstHead: i32,
+  sharing: i32,
   keys: i32,
   channels: i32,
   width: i32,
@@ -48,8 +55,10 @@ export function attention(
   queryHeadStride: i32,
   queryStride: i32,
   key: usize,
+  keyGroupStride: i32,
   keyStride: i32,
   value: usize,
+  valueGroupStride: i32,
   valueStride: i32,
   mask: usize,
   maskHeadStride: i32,
@@ -63,9 +72,11 @@ export function attention(
   softcap: i32,
   nothing: i32,
 ): void {
+  if (!heads) return;
   const task = changetype<Task>(scratch);
   const rows = positions * heads;
   task.rows = rows;
+  task.bundle = positions * together;
   task.channels = channels;
   task.width = width;
   task.channelBytes = 4 * ((channels + 7) & ~7);
@@ -81,7 +92,7 @@ export function attention(
   task.result = result;
   layOut(task);
 
-  const inPanels = rows >= FEWEST_FOR_PANELS;
+  const inPanels = positions > 1 && rows >= FEWEST_FOR_PANELS;
   const filled = inPanels ? (rows + 7) & ~7 : rows;
   for (let row = 0; row < filled; row++) {
     // The last row fills its panel.
@@ -90,6 +101,9 @@ export function attention(
     const scaled = result + row * task.channelBytes;
     attention_copy(query + head * queryHeadStride + index * queryStride, 0, 1, channels, elementBytes, scaled);
     scale(scaled, task.channelBytes, i32x4.splat(factor));
+    const group = (firstHead + head) / sharing;
+    store<i32>(task.keyOffsets + 4 * row, group * keyGroupStride);
+    store<i32>(task.valueOffsets + 4 * row, group * valueGroupStride);
     const own = mask + head * maskHeadStride + index * maskStride;
     store<i32>(task.masks + 4 * row, own);
     store<f32>(task.largest + 4 * row, LOWEST);

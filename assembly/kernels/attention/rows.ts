@@ -1,147 +1,168 @@
-// Attention for a few rows, as when a decoder makes one token. Memory sets the pace, so up to four rows share one pass
-// over the keys and values, which are read where they lie.
+// Attention for a few rows, as when a decoder makes one token. Memory sets the pace, so keys and values are read where
+// they lie, and strictly in order: only then does a processor fetch them while it multiplies. The two halves of a
+// stretch go by side by side, and each position serves every bundle before the next one does.
 
 import { bounded_exp_f32 } from "../lanes/exponential32";
-import { addPair, narrowed } from "../panel";
+import { narrowed } from "../panel";
 import { attention_cap } from "./panels";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone.
 import { attention_copy, entry, greatest, largestLane, least, Task, TILE } from "./task";
 import { windowed } from "./visible";
 
-/** From one row's scores to the next. */
-const SCORES = 4 * TILE;
+/** Keys are taken this many at a time. A processor takes a while to start fetching a stream ahead. */
+const STRETCH = 1024;
+/** From one row's scores to the next. The extra line keeps the rows out of each other's place in the cache. */
+const SCORES = 4 * STRETCH + 64;
 
 function multiplyAdd(sum: v128, a: v128, b: v128): v128 {
   return f32x4.add(sum, f32x4.mul(a, b));
 }
 
 /** Stores the sum of the lanes of each. */
-function storeSums(at: usize, a: v128, b: v128): void {
+function storeSums(early: usize, late: usize, a: v128, b: v128): void {
   const pairs = f32x4.add(f32x4.shuffle(a, b, 0, 4, 1, 5), f32x4.shuffle(a, b, 2, 6, 3, 7));
-  v128.store64_lane(at, f32x4.add(pairs, i64x2.shuffle(pairs, pairs, 1, 1)), 0);
+  const sums = f32x4.add(pairs, i64x2.shuffle(pairs, pairs, 1, 1));
+  v128.store32_lane(early, sums, 0);
+  v128.store32_lane(late, sums, 1);
 }
 
-/** `rows` is a constant, so each caller keeps only its own sums. A last lone key is given twice. */
-function score(rows: i32, queries: usize, bytes: i32, key: usize, stride: i32, count: i32, scores: usize): void {
-  for (; count > 0; count -= 2, key += 2 * stride, scores += 8) {
-    let own = narrowed(key);
-    let next = narrowed(count > 1 ? key + stride : key);
-    let q0 = narrowed(queries);
-    let q1 = q0 + bytes;
-    let q2 = q1 + bytes;
-    let q3 = q2 + bytes;
-    let a0 = f32x4.splat(0);
-    let a1 = a0;
-    let a2 = a0;
-    let a3 = a0;
-    let b0 = a0;
-    let b1 = a0;
-    let b2 = a0;
-    let b3 = a0;
-    let left = bytes;
-    do {
-      const turn = unrolled(16);
-      const a = v128.load(own, 16 * turn);
-      const b = v128.load(next, 16 * turn);
-      let query = v128.load(q0, 16 * turn);
-      a0 = multiplyAdd(a0, query, a);
-      b0 = multiplyAdd(b0, query, b);
-      if (rows > 1) {
-        query = v128.load(q1, 16 * turn);
-        a1 = multiplyAdd(a1, query, a);
-        b1 = multiplyAdd(b1, query, b);
-      }
-      if (rows > 2) {
-        query = v128.load(q2, 16 * turn);
-        a2 = multiplyAdd(a2, query, a);
-        b2 = multiplyAdd(b2, query, b);
-      }
-      if (rows > 3) {
-        query = v128.load(q3, 16 * turn);
-        a3 = multiplyAdd(a3, query, a);
-        b3 = multiplyAdd(b3, query, b);
-      }
-      if (turn === 15) {
-        own += 256;
-        next += 256;
-        q0 += 256;
-        q1 += 256;
-        q2 += 256;
-        q3 += 256;
-      }
-      left -= 16;
-    } while (left);
-    storeSums(scores, a0, b0);
-    if (rows > 1) storeSums(scores + SCORES, a1, b1);
-    if (rows > 2) storeSums(scores + 2 * SCORES, a2, b2);
-    if (rows > 3) storeSums(scores + 3 * SCORES, a3, b3);
-  }
+/** Of two keys. `rows` is a constant, so each caller keeps only its own sums. */
+function score(rows: i32, queries: usize, bytes: i32, keyA: usize, keyB: usize, early: usize, late: usize): void {
+  let own = narrowed(keyA);
+  let next = narrowed(keyB);
+  let q0 = narrowed(queries);
+  let q1 = q0 + bytes;
+  let q2 = q1 + bytes;
+  let q3 = q2 + bytes;
+  let a0 = f32x4.splat(0);
+  let a1 = a0;
+  let a2 = a0;
+  let a3 = a0;
+  let b0 = a0;
+  let b1 = a0;
+  let b2 = a0;
+  let b3 = a0;
+  let left = bytes;
+  do {
+    const turn = unrolled(16);
+    const a = v128.load(own, 16 * turn);
+    const b = v128.load(next, 16 * turn);
+    let query = v128.load(q0, 16 * turn);
+    a0 = multiplyAdd(a0, query, a);
+    b0 = multiplyAdd(b0, query, b);
+    if (rows > 1) {
+      query = v128.load(q1, 16 * turn);
+      a1 = multiplyAdd(a1, query, a);
+      b1 = multiplyAdd(b1, query, b);
+    }
+    if (rows > 2) {
+      query = v128.load(q2, 16 * turn);
+      a2 = multiplyAdd(a2, query, a);
+      b2 = multiplyAdd(b2, query, b);
+    }
+    if (rows > 3) {
+      query = v128.load(q3, 16 * turn);
+      a3 = multiplyAdd(a3, query, a);
+      b3 = multiplyAdd(b3, query, b);
+    }
+    if (turn === 15) {
+      own += 256;
+      next += 256;
+      q0 += 256;
+      q1 += 256;
+      q2 += 256;
+      q3 += 256;
+    }
+    left -= 16;
+  } while (left);
+  storeSums(early, late, a0, b0);
+  if (rows > 1) storeSums(early + SCORES, late + SCORES, a1, b1);
+  if (rows > 2) storeSums(early + 2 * SCORES, late + 2 * SCORES, a2, b2);
+  if (rows > 3) storeSums(early + 3 * SCORES, late + 3 * SCORES, a3, b3);
 }
 
-export function attention_row_scores(task: Task, row: i32, rows: i32, key: usize, stride: i32, count: i32): void {
-  const bytes = task.channelBytes;
-  const queries = task.queries + row * bytes;
+function added(sum: v128, weightA: v128, a: v128, weightB: v128, b: v128): v128 {
+  return f32x4.add(multiplyAdd(f32x4.mul(weightA, a), weightB, b), sum);
+}
+
+/** Adds two weighted values to the sums. `rows` is a constant. */
+function weigh(rows: i32, sums: usize, bytes: i32, valueA: usize, valueB: usize, early: usize, late: usize): void {
+  let own = narrowed(valueA);
+  let next = narrowed(valueB);
+  let s0 = narrowed(sums);
+  let s1 = s0 + bytes;
+  let s2 = s1 + bytes;
+  let s3 = s2 + bytes;
+  const a0 = v128.load32_splat(early);
+  const b0 = v128.load32_splat(late);
+  const a1 = rows > 1 ? v128.load32_splat(early, SCORES) : a0;
+  const b1 = rows > 1 ? v128.load32_splat(late, SCORES) : b0;
+  const a2 = rows > 2 ? v128.load32_splat(early, 2 * SCORES) : a0;
+  const b2 = rows > 2 ? v128.load32_splat(late, 2 * SCORES) : b0;
+  const a3 = rows > 3 ? v128.load32_splat(early, 3 * SCORES) : a0;
+  const b3 = rows > 3 ? v128.load32_splat(late, 3 * SCORES) : b0;
+  let left = bytes;
+  do {
+    const turn = unrolled(16);
+    const a = v128.load(own, 16 * turn);
+    const b = v128.load(next, 16 * turn);
+    v128.store(s0, inline.always(added(v128.load(s0, 16 * turn), a0, a, b0, b)), 16 * turn);
+    if (rows > 1) v128.store(s1, inline.always(added(v128.load(s1, 16 * turn), a1, a, b1, b)), 16 * turn);
+    if (rows > 2) v128.store(s2, inline.always(added(v128.load(s2, 16 * turn), a2, a, b2, b)), 16 * turn);
+    if (rows > 3) v128.store(s3, inline.always(added(v128.load(s3, 16 * turn), a3, a, b3, b)), 16 * turn);
+    if (turn === 15) {
+      own += 256;
+      next += 256;
+      s0 += 256;
+      s1 += 256;
+      s2 += 256;
+      s3 += 256;
+    }
+    left -= 16;
+  } while (left);
+}
+
+/**
+ * One pass over keys or over values, for `rows` rows from `row` on in each bundle. The first two arguments are constants.
+ * The last of an odd number is taken twice, and so has two scores.
+ */
+function pass(ofKeys: bool, rows: i32, task: Task, row: i32, from: usize, stride: i32, count: i32): void {
+  const bytes = ofKeys ? task.channelBytes : task.widthBytes;
+  const offsets = ofKeys ? task.keyOffsets : task.valueOffsets;
+  const vectors = ofKeys ? task.queries : task.result;
   const scores = task.scores;
-  if (rows === 1) inline.always(score(1, queries, bytes, key, stride, count, scores));
-  else if (rows === 2) inline.always(score(2, queries, bytes, key, stride, count, scores));
-  else if (rows === 3) inline.always(score(3, queries, bytes, key, stride, count, scores));
-  else inline.always(score(4, queries, bytes, key, stride, count, scores));
-}
-
-/** Adds the weighted values to the sums, eight columns at a time. `rows` is a constant. */
-function weigh(rows: i32, weights: usize, count: i32, values: usize, stride: i32, sums: usize, bytes: i32): void {
-  const end = weights + 4 * count;
-  for (let column = 0; column < bytes; column += 32) {
-    let a0 = f32x4.splat(0);
-    let a1 = a0;
-    let a2 = a0;
-    let a3 = a0;
-    let b0 = a0;
-    let b1 = a0;
-    let b2 = a0;
-    let b3 = a0;
-    let value = narrowed(values + column);
-    let at = narrowed(weights);
-    do {
-      const _turn = unrolled(4);
-      const a = v128.load(value);
-      const b = v128.load(value, 16);
-      let weight = v128.load32_splat(at);
-      a0 = multiplyAdd(a0, weight, a);
-      b0 = multiplyAdd(b0, weight, b);
-      if (rows > 1) {
-        weight = v128.load32_splat(at, SCORES);
-        a1 = multiplyAdd(a1, weight, a);
-        b1 = multiplyAdd(b1, weight, b);
-      }
-      if (rows > 2) {
-        weight = v128.load32_splat(at, 2 * SCORES);
-        a2 = multiplyAdd(a2, weight, a);
-        b2 = multiplyAdd(b2, weight, b);
-      }
-      if (rows > 3) {
-        weight = v128.load32_splat(at, 3 * SCORES);
-        a3 = multiplyAdd(a3, weight, a);
-        b3 = multiplyAdd(b3, weight, b);
-      }
-      value += stride;
-      at += 4;
-    } while (at !== end);
-    addPair(sums + column, a0, b0);
-    if (rows > 1) addPair(sums + column + bytes, a1, b1);
-    if (rows > 2) addPair(sums + column + 2 * bytes, a2, b2);
-    if (rows > 3) addPair(sums + column + 3 * bytes, a3, b3);
+  const bundle = task.bundle;
+  const all = task.rows;
+  const half = (count + 1) >> 1;
+  for (let position = 0; position < half; position++) {
+    const a = from + position * stride;
+    const b = from + min(position + half, count - 1) * stride;
+    for (let own = row; own < all; own += bundle) {
+      const offset = entry(offsets, own);
+      const early = scores + own * SCORES + 4 * position;
+      const late = early + 4 * half;
+      if (ofKeys) inline.always(score(rows, vectors + own * bytes, bytes, a + offset, b + offset, early, late));
+      else inline.always(weigh(rows, vectors + own * bytes, bytes, a + offset, b + offset, early, late));
+    }
   }
 }
 
-export function attention_row_values(task: Task, row: i32, rows: i32, value: usize, stride: i32, count: i32): void {
-  const bytes = task.widthBytes;
-  const sums = task.result + row * bytes;
-  const weights = task.scores;
-  if (rows === 1) inline.always(weigh(1, weights, count, value, stride, sums, bytes));
-  else if (rows === 2) inline.always(weigh(2, weights, count, value, stride, sums, bytes));
-  else if (rows === 3) inline.always(weigh(3, weights, count, value, stride, sums, bytes));
-  else inline.always(weigh(4, weights, count, value, stride, sums, bytes));
+function passes(ofKeys: bool, task: Task, from: usize, stride: i32, count: i32): void {
+  for (let row = 0; row < task.bundle; row += 4) {
+    const rows = task.bundle - row;
+    if (rows === 1) inline.always(pass(ofKeys, 1, task, row, from, stride, count));
+    else if (rows === 2) inline.always(pass(ofKeys, 2, task, row, from, stride, count));
+    else if (rows === 3) inline.always(pass(ofKeys, 3, task, row, from, stride, count));
+    else inline.always(pass(ofKeys, 4, task, row, from, stride, count));
+  }
+}
+
+export function attention_row_scores(task: Task, key: usize, stride: i32, count: i32): void {
+  inline.always(passes(true, task, key, stride, count));
+}
+
+export function attention_row_values(task: Task, value: usize, stride: i32, count: i32): void {
+  inline.always(passes(false, task, value, stride, count));
 }
 
 /** Turns a row's scores into weights, and scales what was summed under an earlier, smaller maximum. */
@@ -184,32 +205,12 @@ export function attention_row_softmax(task: Task, row: i32, scores: usize, start
     scale(task.result + row * task.widthBytes, task.widthBytes, factor);
   }
   store<f32>(total, load<f32>(total) + f32x4.extract_lane(sum, 0));
+  // A value that is taken twice has half its weight each time. A weight of 0 would make a NaN of an infinity.
+  if (count & 1) v128.store64_lane(end - 4, f32x4.mul(v128.load32_splat(end - 4), f32x4.splat(0.5)), 0);
 }
 
 export function scale(at: usize, bytes: i32, factor: v128): void {
   for (const end = at + bytes; at < end; at += 16) v128.store(at, f32x4.mul(v128.load(at), factor));
-}
-
-/** Reads a byte of each cache line that holds one of a row's first 256. A row need not start on a line. */
-function touch(at: usize, stride: i32, count: i32, last: i32): i32 {
-  let seen = 0;
-  do {
-    seen |= load<u8>(at) | load<u8>(at + min(64, last)) | load<u8>(at + min(128, last));
-    seen |= load<u8>(at + min(192, last)) | load<u8>(at + last);
-    at += stride;
-  } while (--count);
-  return seen;
-}
-
-/**
- * Brings rows into the cache. WebAssembly has no prefetch, but a loop of nothing but loads keeps far more misses under
- * way than the products do. Rows go in order, and each load has one stride, which a processor can follow. What it gives
- * means nothing, and only keeps the loads from being dropped.
- */
-export function attention_fetch(rows: usize, stride: i32, count: i32, bytes: i32): i32 {
-  let seen = 0;
-  for (; bytes >= 256; bytes -= 256, rows += 256) seen |= inline.always(touch(rows, stride, count, 255));
-  return bytes ? seen | touch(rows, stride, count, bytes - 1) : seen;
 }
 
 /** Takes the queries from `task.result`, and leaves the sums there. */
@@ -218,25 +219,19 @@ export function attention_rows(task: Task): void {
   memory.fill(task.result, 0, task.rows * task.widthBytes);
   const size = task.elementBytes;
   const inPlace = size === 4 && ((task.channels | task.width) & 7) === 0;
+  const stretch = inPlace ? STRETCH : TILE;
   const end = greatest(task.end, 0, task.rows);
-  for (let start = least(task.first, 0, task.rows); start < end; start += TILE) {
-    const count = min(TILE, end - start);
+  for (let start = least(task.first, 0, task.rows); start < end; start += stretch) {
+    const count = min(stretch, end - start);
     const key = task.key + start * task.keyStride;
     const value = task.value + start * task.valueStride;
-    store<i32>(task.scores, attention_fetch(key, task.keyStride, count, size * task.channels));
-    store<i32>(task.scores, attention_fetch(value, task.valueStride, count, size * task.width), 4);
     if (!inPlace) {
       attention_copy(key, task.keyStride, count, task.channels, size, task.keys);
       attention_copy(value, task.valueStride, count, task.width, size, task.values);
     }
-    for (let row = 0; row < task.rows; row += 4) {
-      const rows = min(4, task.rows - row);
-      if (inPlace) attention_row_scores(task, row, rows, key, task.keyStride, count);
-      else attention_row_scores(task, row, rows, task.keys, task.channelBytes, count);
-      for (let own = 0; own < rows; own++)
-        attention_row_softmax(task, row + own, task.scores + own * SCORES, start, count);
-      if (inPlace) attention_row_values(task, row, rows, value, task.valueStride, count);
-      else attention_row_values(task, row, rows, task.values, task.widthBytes, count);
-    }
+    attention_row_scores(task, inPlace ? key : task.keys, inPlace ? task.keyStride : task.channelBytes, count);
+    for (let row = 0; row < task.rows; row++)
+      attention_row_softmax(task, row, task.scores + row * SCORES, start, count);
+    attention_row_values(task, inPlace ? value : task.values, inPlace ? task.valueStride : task.widthBytes, count);
   }
 }

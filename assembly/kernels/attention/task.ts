@@ -1,5 +1,5 @@
-// One task of attention: some rows, each a query of one head, that share their keys and values. The record stands at
-// the start of the scratch memory, and the arrays that it names follow it.
+// One task of attention: some rows, each a query of one head, in bundles that share their keys and values. The record
+// stands at the start of the scratch memory, and the arrays that it names follow it.
 
 import { decode_float16 } from "../lanes/convert";
 
@@ -12,6 +12,8 @@ export const LOWEST: f32 = -f32.MAX_VALUE;
 @unmanaged
 export class Task {
   rows: i32;
+  /** The rows of each bundle. There are several bundles only where each head has one query. */
+  bundle: i32;
   channels: i32;
   width: i32;
   /** The strides of a float32 row of `channels` and of `width`, which are padded to 8 elements. */
@@ -35,6 +37,9 @@ export class Task {
   masks: usize;
   largest: usize;
   total: usize;
+  /** For each row: how far its keys and its values lie from the first row's. */
+  keyOffsets: usize;
+  valueOffsets: usize;
 
   scores: usize;
   /** Scaled. */

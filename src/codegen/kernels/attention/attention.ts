@@ -13,12 +13,14 @@ import { asStage } from "../../stages/stage.js";
 import { estimate } from "../../stages/terms.js";
 import type { KernelOf } from "../kernel.js";
 
-/** These two are the kernel's. */
+/** These three are the kernel's. The last is the room for one row's scores, where there are few rows. */
 const TILE = 64;
 const PANEL = 8;
+const SCORE_BYTES = 4160;
 const MOST_HEADS = 4;
 /** More rows make more use of each copied tile, and fewer make more tasks. */
 const MOST_ROWS = 96;
+const MOST_JOINED = 128;
 
 const padded = (size: number): number => Math.ceil(size / PANEL) * PANEL;
 
@@ -46,6 +48,13 @@ function placeOf(calls: KernelCalls, operand: Operand, index: readonly Int[]): [
   return [calls.address(operand, position), ...strides.map((stride) => I.mul(stride, bytesPerElement(operand.dtype)))];
 }
 
+/** How many heads one call may take, of a lone query. With a mask for each, tasks would change each other's sums. */
+function joinableHeads({ shape: [, heads, queries], query, channels, width }: Attention, mask?: Operand): number {
+  const readsInPlace = query.dtype === "float32" && channels % PANEL === 0 && width % PANEL === 0;
+  const fits = typeof heads === "number" && heads <= MOST_JOINED && I.equal(queries, 1) !== 0;
+  return readsInPlace && fits && (mask?.shape[1] ?? 1) === 1 ? heads : 0;
+}
+
 function operationsOf({ shape, key, channels, width }: Attention): Int {
   return I.mul(2, ...shape.slice(0, 3), key.shape[2], channels + width);
 }
@@ -66,9 +75,12 @@ function plan(graph: StageGraph, request: Attention): Operand {
 
   const together = headsPerTask(heads, groups);
   const positions = evenPart(queries, Math.floor(MOST_ROWS / together), PANEL);
-  const rows = positions * together;
+  const sharing = I.same(heads, groups) ? 1 : I.div(heads, groups);
+  const joinable = joinableHeads(request, mask);
+  const rows = Math.max(positions * together, padded(joinable));
   // The bytes that `layOut` in the kernel's driver hands out, after which comes the result.
-  const working = 128 + 20 * rows + 4 * PANEL * TILE + 4 * (rows + TILE) * (padded(channels) + padded(width));
+  const scores = Math.max(PANEL, joinable) * SCORE_BYTES;
+  const working = 128 + 28 * rows + 4 * (rows + TILE) * (padded(channels) + padded(width)) + scores;
   const kernel: BlockKernel = {
     operands: [query, key, value, offset, ...(mask ? [mask] : [])],
     grid: [batch, I.div(heads, together), I.ceilDiv(queries, positions)],
@@ -77,16 +89,23 @@ function plan(graph: StageGraph, request: Attention): Operand {
     write(calls, [item, part, block]) {
       const [top, bottom] = span(block, positions, queries);
       const head = I.mul(part, together);
-      const group = I.same(heads, groups) ? head : I.div(head, I.div(heads, groups));
-      const result = I.add(calls.scratch, working);
+      const [group, inGroup] = I.divMod(head, sharing);
       const [ofQuery, , ...queryStrides] = placeOf(calls, query, [item, head, top, 0]);
       const [ofMask, , ...maskStrides] = mask ? placeOf(calls, mask, [item, head, top, 0]) : [0, 0, 0, 0, 0];
       const keyRows = [key, value].map((operand) => placeOf(calls, operand, [item, group, 0, 0]));
+      // In a cache, the groups of one position lie side by side. To read it in order, the first task of a thread's range
+      // does the work of the others too.
+      const interleaved = keyRows.map(([, , ofGroup, ofPosition]) => I.less(ofGroup, ofPosition));
+      const joins = joinable ? I.and(I.equal(queries, 1), ...interleaved) : 0;
+      const joined = I.min(I.mul(calls.leftInRange, together), I.sub(heads, head));
+      const taken = I.select(joins, I.select(I.or(calls.firstInRange, I.equal(part, 0)), joined, 0), together);
+      const result = I.add(calls.scratch, working, I.mul(joins, head, 4 * padded(width)));
       calls.call(
         "attention",
-        ...[calls.scratch, result, I.sub(bottom, top), together, keys, channels, width, bytesPerElement(query.dtype)],
+        ...[calls.scratch, result, I.sub(bottom, top), taken, together, inGroup, sharing],
+        ...[keys, channels, width, bytesPerElement(query.dtype)],
         ...[ofQuery, ...queryStrides.slice(0, 2)],
-        ...keyRows.flatMap(([address, , , stride]) => [address, stride]),
+        ...keyRows.flatMap(([address, , ofGroup, ofPosition]) => [address, ofGroup, ofPosition]),
         ...[ofMask, ...maskStrides],
         ...[placeOf(calls, offset, [item])[0], top, ...window.map((reach) => reach ?? -1)],
         ...[scale / (softcap || 1), softcap, request.hidden].map(floatBits),
