@@ -76,3 +76,20 @@ test("an infinity in the last of an odd number of values stays one", async () =>
   expect(result.data[0]).toBe(Infinity);
   expectClose(result, await expected(inputs));
 });
+
+test("every float16 value comes through one key unchanged", async () => {
+  // Off by three, so that normal numbers share a vector with each other kind.
+  const data = Uint16Array.from({ length: 2 ** 16 }, (_, at) => at + 3);
+  const values = { dtype: "float16", shape: [1, 1, 1, data.length], data };
+  const inputs = [random("float16", [1, 1, 1, 8]), values, tensor("float16", [], [0])];
+  expectClose(await evaluate("nn.attention(%a, %a, %b, %c, 0)", inputs), values, 0);
+});
+
+test.each([
+  [0, 8],
+  [8, 0],
+])("%i channels and a width of %i", async (channels, width) => {
+  const layer = { heads: 2, groups: 2, channels, width, attrs: { scale: 1 } };
+  const inputs = inputsOf(layer, 5);
+  expectClose(await run(program(layer), inputs), await expected(inputs, layer.attrs));
+});

@@ -33,7 +33,7 @@ function clamped(key: i64, keys: i32): i32 {
 
 /**
  * Attends `positions` queries of `heads` heads to their keys. The first head is number `firstHead` of the `sharing` in its
- * group. More than `together` heads need one position, one mask, and float32 rows that need no padding.
+ * group. More than `together` heads need one position and one mask.
  *
  * The result has a row for each query, with the heads innermost, padded to 8 elements; it must also have room for the
  * queries, in whole panels. The first query stands at the int32 at `offset` plus `position`. A window below 0 is open.

@@ -4,15 +4,18 @@
 
 import { bounded_exp_f32 } from "../lanes/exponential32";
 import { narrowed } from "../panel";
+import { attention_fetch, isScattered } from "./fetch";
 import { attention_cap } from "./panels";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone.
-import { attention_copy, entry, greatest, largestLane, least, Task, TILE } from "./task";
+import { attention_copy, entry, greatest, largestLane, least, Task } from "./task";
 import { windowed } from "./visible";
 
 /** Keys are taken this many at a time. A processor takes a while to start fetching a stream ahead. */
 const STRETCH = 1024;
 /** From one row's scores to the next. The extra line keeps the rows out of each other's place in the cache. */
 const SCORES = 4 * STRETCH + 64;
+/** Where a processor will not fetch ahead, we do, for this many positions of each half at a time. */
+const FETCHED = 64;
 
 function multiplyAdd(sum: v128, a: v128, b: v128): v128 {
   return f32x4.add(sum, f32x4.mul(a, b));
@@ -133,16 +136,31 @@ function pass(ofKeys: bool, rows: i32, task: Task, row: i32, from: usize, stride
   const scores = task.scores;
   const bundle = task.bundle;
   const all = task.rows;
+  const length = ofKeys ? task.channels : task.width;
+  const size = task.elementBytes;
+  // Values may run on into their own tile, which follows.
+  const copy = task.keys;
+  const run = entry(offsets, all - 1) + size * length;
+  const fetches = row === 0 && isScattered(run, stride);
   const half = (count + 1) >> 1;
   for (let position = 0; position < half; position++) {
-    const a = from + position * stride;
-    const b = from + min(position + half, count - 1) * stride;
+    if (fetches && position % FETCHED === 0) {
+      for (let first = position; first < count; first += half)
+        store<i32>(copy, attention_fetch(from + first * stride, stride, min(FETCHED, count - first), run));
+    }
+    const apart = min(half, count - 1 - position) * stride;
     for (let own = row; own < all; own += bundle) {
-      const offset = entry(offsets, own);
+      let a = from + position * stride + entry(offsets, own);
+      let b = a + apart;
+      if (size * length !== bytes) {
+        attention_copy(a, apart, 2, length, size, copy);
+        a = copy;
+        b = copy + bytes;
+      }
       const early = scores + own * SCORES + 4 * position;
       const late = early + 4 * half;
-      if (ofKeys) inline.always(score(rows, vectors + own * bytes, bytes, a + offset, b + offset, early, late));
-      else inline.always(weigh(rows, vectors + own * bytes, bytes, a + offset, b + offset, early, late));
+      if (ofKeys) inline.always(score(rows, vectors + own * bytes, bytes, a, b, early, late));
+      else inline.always(weigh(rows, vectors + own * bytes, bytes, a, b, early, late));
     }
   }
 }
@@ -217,21 +235,12 @@ export function scale(at: usize, bytes: i32, factor: v128): void {
 export function attention_rows(task: Task): void {
   memory.copy(task.queries, task.result, task.rows * task.channelBytes);
   memory.fill(task.result, 0, task.rows * task.widthBytes);
-  const size = task.elementBytes;
-  const inPlace = size === 4 && ((task.channels | task.width) & 7) === 0;
-  const stretch = inPlace ? STRETCH : TILE;
   const end = greatest(task.end, 0, task.rows);
-  for (let start = least(task.first, 0, task.rows); start < end; start += stretch) {
-    const count = min(stretch, end - start);
-    const key = task.key + start * task.keyStride;
-    const value = task.value + start * task.valueStride;
-    if (!inPlace) {
-      attention_copy(key, task.keyStride, count, task.channels, size, task.keys);
-      attention_copy(value, task.valueStride, count, task.width, size, task.values);
-    }
-    attention_row_scores(task, inPlace ? key : task.keys, inPlace ? task.keyStride : task.channelBytes, count);
+  for (let start = least(task.first, 0, task.rows); start < end; start += STRETCH) {
+    const count = min(STRETCH, end - start);
+    attention_row_scores(task, task.key + start * task.keyStride, task.keyStride, count);
     for (let row = 0; row < task.rows; row++)
       attention_row_softmax(task, row, task.scores + row * SCORES, start, count);
-    attention_row_values(task, inPlace ? value : task.values, inPlace ? task.valueStride : task.widthBytes, count);
+    attention_row_values(task, task.value + start * task.valueStride, task.valueStride, count);
   }
 }

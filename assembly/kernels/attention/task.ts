@@ -2,6 +2,7 @@
 // stands at the start of the scratch memory, and the arrays that it names follow it.
 
 import { decode_float16 } from "../lanes/convert";
+import { storePair } from "../panel";
 
 /** Keys are taken this many at a time. */
 export const TILE = 64;
@@ -71,13 +72,27 @@ export function largestLane(x: v128): f32 {
   return f32x4.extract_lane(f32x4.pmax(halves, f32x4.shuffle(halves, halves, 1, 0, 3, 2)), 0);
 }
 
+/** Eight normal numbers take a third of the work that any eight do. `bytes` is a multiple of 16. */
+export function attention_decode(from: usize, bytes: i32, to: usize): void {
+  const lowest = i16x8.splat(0x0400);
+  for (const end = from + bytes; from !== end; from += 16, to += 32) {
+    const exponents = v128.and(i16x8.add(v128.load(from), lowest), i16x8.splat(0x7800));
+    if (i16x8.all_true(exponents)) storePair(to, normal(from), normal(from + 8));
+    else storePair(to, decode_float16(v128.load16x4_u(from)), decode_float16(v128.load16x4_u(from, 8)));
+  }
+}
+
+function normal(at: usize): v128 {
+  return i32x4.add(v128.and(i32x4.shl(v128.load16x4_s(at), 13), i32x4.splat(0x8fffe000)), i32x4.splat(0x38000000));
+}
+
 /** Copies rows as float32, with zeros up to the next multiple of 8 elements. */
 export function attention_copy(from: usize, stride: i32, rows: i32, length: i32, elementBytes: i32, to: usize): void {
-  const whole = length & ~3;
+  const whole = length & (elementBytes === 4 ? ~3 : ~7);
   const padded = (length + 7) & ~7;
   for (let row = 0; row < rows; row++, from += stride, to += 4 * padded) {
     if (elementBytes === 4) for (let i = 0; i < whole; i += 4) v128.store(to + 4 * i, v128.load(from + 4 * i));
-    else for (let i = 0; i < whole; i += 4) v128.store(to + 4 * i, decode_float16(v128.load16x4_u(from + 2 * i)));
+    else attention_decode(from, 2 * whole, to);
     for (let i = whole; i < padded; i++) {
       const at = from + elementBytes * i;
       if (i >= length) store<f32>(to + 4 * i, 0);

@@ -49,10 +49,9 @@ function placeOf(calls: KernelCalls, operand: Operand, index: readonly Int[]): [
 }
 
 /** How many heads one call may take, of a lone query. With a mask for each, tasks would change each other's sums. */
-function joinableHeads({ shape: [, heads, queries], query, channels, width }: Attention, mask?: Operand): number {
-  const readsInPlace = query.dtype === "float32" && channels % PANEL === 0 && width % PANEL === 0;
+function joinableHeads({ shape: [, heads, queries] }: Attention, mask?: Operand): number {
   const fits = typeof heads === "number" && heads <= MOST_JOINED && I.equal(queries, 1) !== 0;
-  return readsInPlace && fits && (mask?.shape[1] ?? 1) === 1 ? heads : 0;
+  return fits && (mask?.shape[1] ?? 1) === 1 ? heads : 0;
 }
 
 function operationsOf({ shape, key, channels, width }: Attention): Int {
