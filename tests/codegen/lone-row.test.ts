@@ -1,10 +1,11 @@
 // A product of one row, whose tasks multiply ahead for those that follow them on the same thread.
 
 import { describe, expect, test } from "vitest";
+import { numbersOf } from "../../src/base/dtype.js";
 import { compile, parse } from "../../src/index.js";
 import { load } from "../../src/runtime/index.js";
 import { blockWeight } from "../support/blocks.js";
-import { mainOf, random, tensor } from "../support/run.js";
+import { evaluate, mainOf, random, run, tensor } from "../support/run.js";
 
 const SIZE = 64;
 /** More columns than two sweeps hold, with and without a last block that is not whole. */
@@ -82,4 +83,14 @@ test.each([0, 32, 71])("an infinite float16 in column %i spoils no other", (colu
   const weights = random("float16", [72, SIZE], 2);
   weights.data[column * SIZE + 5] = 0x7c00;
   return expectAloneAsInTile(FORMS.float16(72).product, random("float32", [4, SIZE]), [weights]);
+});
+
+// Deep enough for two stretches, and wide enough for the tiles' rows to be interleaved.
+test.each(["?", 11])("rows past the last tile give the bits that float32 weights do, of %s rows", async (rows) => {
+  const [data, weights] = [random("float32", [11, 520]), random("float16", [136, 520], 2)];
+  const text = mainOf(FORMS.float16(136).product, [data, weights]).replace("11,", `${rows},`);
+  const widened = tensor("float32", weights.shape, numbersOf(weights));
+  expect(await run(text, [data], { params: { b: weights } })).toEqual(
+    await evaluate("nn.dense(%a, %b)", [data, widened]),
+  );
 });

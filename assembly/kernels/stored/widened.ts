@@ -187,12 +187,14 @@ export function gemm_f16(
   work: usize,
 ): void {
   startSums(rows, panels, c, cStride, bias);
-  if (rows < 3) loneRows(a, aStride, stepAlone(step), rows, words, b, panels, c, cStride);
-  for (let done = 0; rows >= 3 && done < words; done += STRETCH) {
-    const count = min(STRETCH, words - done);
-    for (let p = 0; p < panels; p++) {
+  const whole = rows & ~3;
+  // They go first, because they hide the wait for memory better than widening does.
+  loneRows(a + whole * aStride, aStride, stepAlone(step), rows & 3, words, b, panels, c + whole * cStride, cStride);
+  for (let p = 0; whole && p < panels; p++) {
+    for (let done = 0; done < words; done += STRETCH) {
+      const count = min(STRETCH, words - done);
       widen_f16(count, b + 16 * (p * words + done), work);
-      addStretch(a, aStride, step, rows, done, count, work, c + 32 * p, cStride);
+      addStretch(a, aStride, step, whole, done, count, work, c + 32 * p, cStride);
     }
   }
   boundSums(rows, panels, c, cStride, low, high);
