@@ -45,13 +45,22 @@ test.each([
   { heads: 14, groups: 2 },
   { heads: 18, groups: 3 },
   { heads: 6, groups: 1 },
-  { heads: 6, groups: 3, maskHeads: 6 },
+  { heads: 6, groups: 3, maskHeads: 6, channels: 96 },
   { heads: 6, groups: 3, channels: 12, width: 5 },
 ])("$heads heads on $groups (%#)", async (layer) => {
   const model = await load(await compile(parse(program(layer))));
   for (const [keys, queries] of [[1], [2], [67], [9, 2]]) {
     const inputs = inputsOf(layer, keys, queries);
     expectClose(model.run(inputs), await expected(inputs, layer.attrs));
+  }
+  model.dispose();
+});
+
+test("the number of groups may be known only at run time", async () => {
+  const model = await load(await compile(parse(program({ heads: 6, groups: "?" }))));
+  for (const groups of [1, 2, 6]) {
+    const inputs = inputsOf({ heads: 6, groups }, 21);
+    expectClose(model.run(inputs), await expected(inputs));
   }
   model.dispose();
 });
