@@ -89,8 +89,8 @@ test("an infinity in the last of an odd number of values stays one", async () =>
 test("every float16 value comes through one key unchanged", async () => {
   // Off by three, so that normal numbers share a vector with each other kind.
   const data = Uint16Array.from({ length: 2 ** 16 }, (_, at) => at + 3);
-  const values = { dtype: "float16", shape: [1, 1, 1, data.length], data };
-  const inputs = [random("float16", [1, 1, 1, 8]), values, tensor("float16", [], [0])];
+  const values = { dtype: "float16", shape: [1, 128, 1, 512], data };
+  const inputs = [random("float16", [1, 128, 1, 8]), values, tensor("float16", [], [0])];
   expectClose(await evaluate("nn.attention(%a, %a, %b, %c, 0)", inputs), values, 0);
 });
 
