@@ -9,7 +9,7 @@ import { highOf, lowOf } from "../../algebra/polynomial.js";
 import { bytesPerElement } from "../../base/dtype.js";
 import { converted } from "../../ops/views.js";
 import { aligned, span } from "../parts.js";
-import { type BlockKernel, type KernelCalls, outputOf } from "../stages/block-kernel.js";
+import { type BlockKernel, type KernelCalls, outputOf, sweep } from "../stages/block-kernel.js";
 import type { StageGraph } from "../stages/graph.js";
 import type { Stage } from "../stages/stage.js";
 import { estimate } from "../stages/terms.js";
@@ -62,19 +62,6 @@ function interleavedBytes({ shape, rowAxis, depth, weights, arithmetic, block }:
 /** The sums of a sweep stay in the first-level cache. */
 const SWEEP_COLUMNS = 4096;
 
-/**
- * A lone row is bound by memory, which gives long streams far faster than short ones. So the task that starts a sweep
- * of `blocks` multiplies for all of them that its thread will run, and the others find their sums ready.
- * Gives the task's place in its sweep, and the number of blocks that it multiplies.
- */
-function sweep(calls: KernelCalls, columnBlock: Int, blocks: number, rows: Int): [place: Int, taken: Int] {
-  if (blocks === 1) return [0, 1];
-  const [isLone, place] = [I.equal(rows, 1), I.mod(columnBlock, blocks)];
-  const starts = I.or(calls.firstInRange, I.equal(place, 0));
-  const taken = I.select(starts, I.min(calls.leftInRange, I.sub(blocks, place)), 0);
-  return [I.select(isLone, place, 0), I.select(isLone, taken, 1)];
-}
-
 export function packedProduct(graph: StageGraph, product: Product): Stage {
   const { shape, rowAxis, depth, weights, arithmetic, block } = product;
   const [rows, batch, columns] = [shape[rowAxis], shape[1 - rowAxis], shape[2]];
@@ -99,7 +86,8 @@ export function packedProduct(graph: StageGraph, product: Product): Stage {
         calls.call("interleave_rows", left.address, left.stride, I.mul(count, fresh), rowBytes / 4, address);
         left = { address, stride: rowBytes, step: INTERLEAVED };
       }
-      const [place, taken] = sweep(calls, columnBlock, swept, rows);
+      // A lone row is bound by memory, which gives long streams far faster than short ones.
+      const [place, taken] = sweep(calls, columnBlock, swept, I.equal(rows, 1));
       const tile = {
         start: arranged(item, top, first),
         end: arranged(I.add(item, 1), bottom, last),

@@ -26,6 +26,18 @@ export interface RangePlace {
   readonly leftInRange: Int;
 }
 
+/**
+ * Where `applies` is 1, the task that starts a sweep of `length` tasks works for all of them that its thread will run,
+ * and the others find their results ready. Gives the task's place in its sweep, and the number of tasks that it works for.
+ */
+export function sweep(range: RangePlace, task: Int, length: number, applies: Int): [place: Int, taken: Int] {
+  if (length === 1) return [0, 1];
+  const place = I.mod(task, length);
+  const starts = I.or(range.firstInRange, I.equal(place, 0));
+  const taken = I.select(starts, I.min(range.leftInRange, I.sub(length, place)), 0);
+  return [I.select(applies, place, 0), I.select(applies, taken, 1)];
+}
+
 /** Addresses are in bytes and strides in elements. */
 export interface KernelCalls extends RangePlace {
   readonly scratch: Int;

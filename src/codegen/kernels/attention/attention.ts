@@ -7,7 +7,7 @@ import type { Attention } from "../../../algebra/lowering.js";
 import { bytesPerElement } from "../../../base/dtype.js";
 import { converted, reshaped, transposed } from "../../../ops/views.js";
 import { evenPart, span } from "../../parts.js";
-import { type BlockKernel, floatBits, type KernelCalls } from "../../stages/block-kernel.js";
+import { type BlockKernel, floatBits, type KernelCalls, sweep } from "../../stages/block-kernel.js";
 import type { StageGraph } from "../../stages/graph.js";
 import { asStage } from "../../stages/stage.js";
 import { estimate } from "../../stages/terms.js";
@@ -92,16 +92,14 @@ function plan(graph: StageGraph, request: Attention): Operand {
       const [ofQuery, , ...queryStrides] = placeOf(calls, query, [item, head, top, 0]);
       const [ofMask, , ...maskStrides] = mask ? placeOf(calls, mask, [item, head, top, 0]) : [0, 0, 0, 0, 0];
       const keyRows = [key, value].map((operand) => placeOf(calls, operand, [item, group, 0, 0]));
-      // In a cache, the groups of one position lie side by side. To read it in order, the first task of a thread's range
-      // does the work of the others too.
+      // In a cache, the groups of one position lie side by side, so only a sweep over the heads reads it in order.
       const interleaved = keyRows.map(([, , ofGroup, ofPosition]) => I.less(ofGroup, ofPosition));
-      const joins = joinable ? I.and(I.equal(queries, 1), ...interleaved) : 0;
-      const joined = I.min(I.mul(calls.leftInRange, together), I.sub(heads, head));
-      const taken = I.select(joins, I.select(I.or(calls.firstInRange, I.equal(part, 0)), joined, 0), together);
-      const result = I.add(calls.scratch, working, I.mul(joins, head, 4 * padded(width)));
+      const joins = I.and(I.equal(queries, 1), ...interleaved);
+      const [place, taken] = sweep(calls, part, joinable ? joinable / together : 1, joins);
+      const result = I.add(calls.scratch, working, I.mul(place, together, 4 * padded(width)));
       calls.call(
         "attention",
-        ...[calls.scratch, result, I.sub(bottom, top), taken, together, inGroup, sharing],
+        ...[calls.scratch, result, I.sub(bottom, top), I.mul(taken, together), together, inGroup, sharing],
         ...[keys, channels, width, bytesPerElement(query.dtype)],
         ...[ofQuery, ...queryStrides.slice(0, 2)],
         ...keyRows.flatMap(([address, , ofGroup, ofPosition]) => [address, ofGroup, ofPosition]),
