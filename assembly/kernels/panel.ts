@@ -45,7 +45,7 @@ function storeColumns(at: usize, upper: v128, lower: v128): void {
   storePair(at, i64x2.shuffle(upper, lower, 0, 2), i64x2.shuffle(upper, lower, 1, 3));
 }
 
-function multiplyAdd<T>(sum: v128, a: v128, b: v128): v128 {
+export function multiplyAdd<T>(sum: v128, a: v128, b: v128): v128 {
   return isFloat<T>() ? f32x4.add(sum, f32x4.mul(a, b)) : i32x4.add(sum, i32x4.dot_i16x8_s(a, b));
 }
 

@@ -2,7 +2,7 @@
 // strictly in order: only then does a processor fetch them while it multiplies. The two halves of a stretch go by side
 // by side, and each position serves every bundle before the next one does.
 
-import { narrowed } from "../panel";
+import { multiplyAdd, narrowed } from "../panel";
 import { attention_fetch, isScattered } from "./fetch";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone.
 import { attention_copy, entry, Task } from "./task";
@@ -13,10 +13,6 @@ export const KEYS_AT_ONCE = 1024;
 export const SCORES = 4 * KEYS_AT_ONCE + 64;
 /** Where a processor will not fetch ahead, we do, for this many positions of each half at a time. */
 const FETCHED = 64;
-
-function multiplyAdd(sum: v128, a: v128, b: v128): v128 {
-  return f32x4.add(sum, f32x4.mul(a, b));
-}
 
 /** Stores the sum of the lanes of each. */
 function storeSums(early: usize, late: usize, a: v128, b: v128): void {
@@ -48,22 +44,22 @@ function score(rows: i32, queries: usize, bytes: i32, keyA: usize, keyB: usize, 
     const a = v128.load(own, 16 * turn);
     const b = v128.load(next, 16 * turn);
     let query = v128.load(q0, 16 * turn);
-    a0 = multiplyAdd(a0, query, a);
-    b0 = multiplyAdd(b0, query, b);
+    a0 = multiplyAdd<f32>(a0, query, a);
+    b0 = multiplyAdd<f32>(b0, query, b);
     if (rows > 1) {
       query = v128.load(q1, 16 * turn);
-      a1 = multiplyAdd(a1, query, a);
-      b1 = multiplyAdd(b1, query, b);
+      a1 = multiplyAdd<f32>(a1, query, a);
+      b1 = multiplyAdd<f32>(b1, query, b);
     }
     if (rows > 2) {
       query = v128.load(q2, 16 * turn);
-      a2 = multiplyAdd(a2, query, a);
-      b2 = multiplyAdd(b2, query, b);
+      a2 = multiplyAdd<f32>(a2, query, a);
+      b2 = multiplyAdd<f32>(b2, query, b);
     }
     if (rows > 3) {
       query = v128.load(q3, 16 * turn);
-      a3 = multiplyAdd(a3, query, a);
-      b3 = multiplyAdd(b3, query, b);
+      a3 = multiplyAdd<f32>(a3, query, a);
+      b3 = multiplyAdd<f32>(b3, query, b);
     }
     if (turn === 15) {
       own += 256;
@@ -82,7 +78,7 @@ function score(rows: i32, queries: usize, bytes: i32, keyA: usize, keyB: usize, 
 }
 
 function added(sum: v128, weightA: v128, a: v128, weightB: v128, b: v128): v128 {
-  return f32x4.add(multiplyAdd(f32x4.mul(weightA, a), weightB, b), sum);
+  return f32x4.add(multiplyAdd<f32>(f32x4.mul(weightA, a), weightB, b), sum);
 }
 
 /** Adds two weighted values to the sums. `rows` is a constant. */

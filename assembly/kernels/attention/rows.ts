@@ -8,7 +8,8 @@ import { entry, greatest, largestLane, least, Task } from "./task";
 import { windowed } from "./visible";
 
 /** Turns a row's scores into weights, and scales what was summed under an earlier, smaller maximum. */
-export function attention_row_softmax(task: Task, row: i32, scores: usize, start: i32, count: i32): void {
+export function attention_row_softmax(task: Task, row: i32, start: i32, count: i32): void {
+  const scores = task.scores + row * SCORES;
   if (task.softcap > 0) attention_cap(scores, (count + 3) >> 2, task.softcap);
   if (task.masked) {
     const step = task.maskStep;
@@ -63,8 +64,7 @@ export function attention_rows(task: Task): void {
   for (let start = least(task.first, 0, task.rows); start < end; start += KEYS_AT_ONCE) {
     const count = min(KEYS_AT_ONCE, end - start);
     attention_row_scores(task, task.key + start * task.keyStride, task.keyStride, count);
-    for (let row = 0; row < task.rows; row++)
-      attention_row_softmax(task, row, task.scores + row * SCORES, start, count);
+    for (let row = 0; row < task.rows; row++) attention_row_softmax(task, row, start, count);
     attention_row_values(task, task.value + start * task.valueStride, task.valueStride, count);
   }
 }

@@ -4,7 +4,7 @@
 import { decode_float16 } from "../lanes/convert";
 import { storePair } from "../panel";
 
-/** Keys are taken this many at a time. */
+/** Panels take keys this many at a time. */
 export const TILE = 64;
 /** A running maximum starts here and not at minus infinity, so that taking it off a hidden score gives no NaN. */
 export const LOWEST: f32 = -f32.MAX_VALUE;
