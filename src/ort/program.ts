@@ -26,18 +26,19 @@ export interface Program {
 export class ModelProgram implements Program {
   readonly inputs: readonly Port[];
   readonly outputs: readonly Port[];
-  private readonly resident: true | readonly string[];
+  private readonly resident: readonly string[];
 
   constructor(private readonly model: Model | WorkerModel) {
     this.inputs = model.inputs;
     this.outputs = model.outputs;
     // A merged decoder's `present` of cross-attention neither grows nor passes through, but it comes back all the same.
     const returning = model.outputs.filter(({ name, cache }) => cache || name.startsWith("present"));
-    this.resident = returning.every(({ cache }) => cache) || returning.map(({ name }) => name);
+    this.resident = returning.map(({ name }) => name);
   }
 
   async run(inputs: readonly Tensor[]): Promise<readonly Value[]> {
     const { model, resident, outputs } = this;
+    // Naming a decoder's dozens of outputs, only to list them again, would cost time in each token.
     const result = await ("memoryBytes" in model ? model.run(inputs, { resident }) : model.run(inputs));
     return Array.isArray(result) && result.length === outputs.length ? result : [result];
   }
