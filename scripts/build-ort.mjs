@@ -14,8 +14,9 @@ export async function buildOrt(shared) {
     // The function is sent to a worker as text, so an app's bundler must find nothing to rewrite with its own helpers.
     target: "es2020",
     tsconfigRaw: { compilerOptions: { useDefineForClassFields: false } },
-    banner: { js: "export function makeCompiler() {" },
-    footer: { js: "return compiler;\n}" },
+    // In brackets, a function is compiled as it is first read. Otherwise V8 would read the whole compiler twice.
+    banner: { js: "export const makeCompiler = (function () {" },
+    footer: { js: "return compiler;\n});" },
     metafile: true,
     write: false,
   });

@@ -16,6 +16,7 @@ import {
   type Polynomial,
   polynomial,
   scaled,
+  soleAtom,
   someAtom,
 } from "./polynomial.js";
 import type { SizeFacts } from "./terms.js";
@@ -163,6 +164,8 @@ function opaqueDivision(a: Int, b: Int): [Int, Int] {
   return [quotient, operation("mod", [a, b], 0, divisors[1] - 1)];
 }
 
+const isVariable = ({ kind }: Atom): boolean => kind === "variable";
+
 /** Rounds down. A divisor that is not a number must not be negative; a divisor of 0 counts as 1. */
 export function divMod(a: Int, b: Int): [quotient: Int, remainder: Int] {
   if (a === 0 || b === 0 || b === 1) return [a, 0];
@@ -175,6 +178,9 @@ export function divMod(a: Int, b: Int): [quotient: Int, remainder: Int] {
   } else if (b.constant !== 0 || b.monomials.length > 1) {
     return atMost(0, a) && atMost(add(a, 1), b) ? [0, a] : opaqueDivision(a, b);
   }
+  // The usual case: a loop variable that a reshape splits. It has no factor in common with anything else.
+  if (soleAtom(a)?.kind === "variable" && !someAtom(b, isVariable))
+    return atMost(add(a, 1), b) ? [0, a] : opaqueDivision(a, b);
   const divisor = typeof b === "number" ? monomial(b, []) : b.monomials[0];
   const [whole, rest] = extract(a, divisor);
   if (rest === 0 || (atMost(0, rest) && atMost(add(rest, 1), b))) return [whole, rest];

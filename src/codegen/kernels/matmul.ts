@@ -11,7 +11,7 @@ import { converted } from "../../ops/views.js";
 import { aligned, span } from "../parts.js";
 import { type BlockKernel, type KernelCalls, outputOf, sweep } from "../stages/block-kernel.js";
 import type { StageGraph } from "../stages/graph.js";
-import type { Stage } from "../stages/stage.js";
+import type { Element, Stage } from "../stages/stage.js";
 import { estimate } from "../stages/terms.js";
 import { type Kernel, LAST_RESORT } from "./kernel.js";
 import {
@@ -124,7 +124,8 @@ function leftOperand(graph: StageGraph, a: Operand, { operand, perWord }: Arithm
   const source = converted(graph, a, operand);
   if (perWord === 1) return graph.demanded(source, "strided");
   const shape = a.shape.with(2, I.mul(I.ceilDiv(a.shape[2], perWord), perWord));
-  return graph.once("whole words", a, () => graph.compute(shape, (index) => F.atOr(source, index, 0), "rows"));
+  const element: Element = I.same(shape[2], a.shape[2]) ? source.at : (index) => F.atOr(source, index, 0);
+  return graph.once("whole words", a, () => graph.compute(shape, element, "rows"));
 }
 
 function onPanels(graph: StageGraph, product: MatrixProduct): Operand {

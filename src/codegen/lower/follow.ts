@@ -35,6 +35,20 @@ export interface SizeSource {
 const isTensor = (facts: Facts): facts is TensorFacts => facts !== undefined && "dtype" in facts;
 const isSmall = (type: Type): boolean => type.kind === "tensor" && isFollowed(type);
 
+/** The one operand from which a call has all its run-time sizes. Most calls have one, and so need not run their rule. */
+function leaderOf({ op, args, type }: OpCall): number | undefined {
+  if (!op.traits?.broadcasts && !(op.pattern === "elementwise" && args.length === 1)) return undefined;
+  let leader: number | undefined;
+  for (let place = 0; place < args.length; place++) {
+    const given = args[place].type;
+    if (given.kind !== "tensor" || type.kind !== "tensor") return undefined;
+    if (isStaticShape(given.shape)) continue;
+    if (leader !== undefined || given.shape.length !== type.shape.length) return undefined;
+    leader = place;
+  }
+  return leader;
+}
+
 /** Works a node out when it is first asked about. What it finds holds in every run in which the node has a value. */
 export class SizeFollower {
   private readonly facts = new WeakMap<Expr, Facts>();
@@ -124,7 +138,10 @@ export class SizeFollower {
     const operands = needs.map((operand) => this.facts.get(operand));
     if (!needs.length && !(node.kind === "op" && isSmall(node.type))) return undefined;
     if (this.values.has(node) || node.kind === "block") return operands[0];
-    if (node.kind === "op") return this.ofCall(node, operands);
+    if (node.kind === "op") {
+      const leader = isSmall(node.type) ? undefined : leaderOf(node);
+      return leader === undefined ? this.ofCall(node, operands) : operands[leader];
+    }
     return node.kind === "projection" ? (operands[0] as readonly Facts[] | undefined)?.[node.index] : operands;
   }
 

@@ -14,14 +14,18 @@ export interface Instruction {
 export interface KernelFunction {
   /** Encoded. */
   readonly signature: Uint8Array;
-  readonly locals: Uint8Array;
+  /** Encoded, with its locals. It is cut at each call, and a callee's index stands for that instruction. */
+  readonly pieces: readonly (Uint8Array | number)[];
   /** Parameters first. */
   readonly localTypes: readonly number[];
-  /** Without the closing `end`. */
-  readonly instructions: readonly Instruction[];
-  readonly length: number;
+  /** Without the closing `end`. Only a function that may be spliced has them: a short one that does not branch. */
+  readonly instructions: readonly Instruction[] | undefined;
   readonly usesData: boolean;
+  readonly usesGlobals: boolean;
 }
+
+/** Past this many bytes a call costs little beside the body. */
+const LONGEST_SPLICE = 1500;
 
 function readSimdOperand(reader: Reader): number {
   const opcode = reader.number();
@@ -122,21 +126,27 @@ class Library {
     const signature = this.signatures[index];
     const reader = new Reader(this.bodies[index]);
     const declared = reader.list(() => new Array<number>(reader.number()).fill(reader.byte()));
-    const locals = reader.bytes.subarray(0, reader.position);
-    const instructions: Instruction[] = [];
-    while (reader.position < reader.bytes.length - 1) {
+    const { bytes } = reader;
+    // Any constant or offset near the tables counts. A false alarm costs only their bytes.
+    const tables = (this.data[0]?.address ?? Infinity) - 1024;
+    const pieces: (Uint8Array | number)[] = [];
+    let instructions: Instruction[] | undefined = bytes.length <= LONGEST_SPLICE ? [] : undefined;
+    let [cut, usesData, usesGlobals] = [0, false, false];
+    while (reader.position < bytes.length - 1) {
       const start = reader.position;
       const opcode = reader.byte();
       const operand = readOperand(reader, opcode);
-      instructions.push({ opcode, operand, bytes: reader.bytes.subarray(start, reader.position) });
+      if (opcode < OP.call) instructions = undefined;
+      instructions?.push({ opcode, operand, bytes: bytes.subarray(start, reader.position) });
+      if (opcode === OP.call) {
+        pieces.push(bytes.subarray(cut, start), operand);
+        cut = reader.position;
+      } else usesData ||= opcode !== 0x42 && operand >= tables && operand <= this.dataEnd;
+      usesGlobals ||= opcode === 0x23 || opcode === 0x24;
     }
-    // Any constant or offset near the tables counts. A false alarm costs only their bytes.
-    const first = (this.data[0]?.address ?? Infinity) - 1024;
-    const usesData = instructions.some(
-      ({ opcode, operand }) => opcode !== OP.call && opcode !== 0x42 && operand >= first && operand <= this.dataEnd,
-    );
+    pieces.push(bytes.subarray(cut));
     const localTypes = [...signature.subarray(2, 2 + signature[1]), ...declared.flat()];
-    return { signature, locals, localTypes, instructions, length: reader.bytes.length, usesData };
+    return { signature, pieces, localTypes, instructions, usesData, usesGlobals };
   }
 }
 

@@ -64,14 +64,12 @@ export class Linker {
     // The map grows as the loop finds callees.
     for (const index of this.linked.keys()) {
       const kernel = kernels.functionAt(choose(index));
-      const code = kernel.instructions.map(({ opcode, operand, bytes }) =>
-        opcode === OP.call ? this.call(operand) : bytes,
-      );
+      const code = kernel.pieces.map((piece) => (typeof piece === "number" ? this.call(piece) : piece));
       if (!signatures.includes(kernel.signature)) signatures.push(kernel.signature);
       types.push(unsigned(signatures.indexOf(kernel.signature)));
-      bodies.push(join([kernel.locals, ...code, [OP.end]]));
+      bodies.push(join(code));
       usesData ||= kernel.usesData;
-      usesGlobals ||= kernel.instructions.some(({ opcode }) => opcode === 0x23 || opcode === 0x24);
+      usesGlobals ||= kernel.usesGlobals;
     }
     const exports = this.steps.map((_, entry) => join([text(`f${entry}`), [0], unsigned(bodies.length + entry)]));
     const wasm = join([

@@ -2,7 +2,7 @@
 // closes, so whatever is added to an outer scope meanwhile lands in front of the loop. That is all that hoisting takes.
 
 import { constant, get, I32, NO_RESULT, OP, SIMD, SIMD_PREFIX, set, simd, unsigned, V128 } from "./encoding.js";
-import { type KernelFunction, library } from "./library.js";
+import { library } from "./library.js";
 import type { Linker } from "./linker.js";
 
 /** Instructions that leave one value on the stack. */
@@ -22,12 +22,6 @@ export class Scope {
 export const deeper = (a: Scope, b: Scope): Scope => (b.depth > a.depth ? b : a);
 
 export const PARAMETERS = { record: get(0), from: get(1), to: get(2), scratch: get(3) };
-
-/** Past this many bytes a call costs little beside the body. */
-const LONGEST_SPLICE = 1500;
-
-const splices = (kernel: KernelFunction): boolean =>
-  kernel.length <= LONGEST_SPLICE && kernel.instructions.every(({ opcode }) => opcode >= OP.call);
 
 export class FunctionWriter {
   readonly root = new Scope(0);
@@ -85,7 +79,7 @@ export class FunctionWriter {
   /** Applies a lane function to vectors that are held in locals. */
   apply(scope: Scope, name: string, args: readonly Code[]): Code {
     const kernel = library().functionAt(library().indexOf(name));
-    if (!splices(kernel)) return this.keep(scope, V128, ...args, this.call(name));
+    if (!kernel.instructions) return this.keep(scope, V128, ...args, this.call(name));
     // The body has no branches, so giving each write a new local keeps the arguments intact.
     const current: (Code | undefined)[] = [...args];
     const code = kernel.instructions.map(({ opcode, operand, bytes }): Code => {
@@ -97,7 +91,7 @@ export class FunctionWriter {
       current[operand] = get(local);
       return [opcode, ...unsigned(local)];
     });
-    if (kernel.usesData || kernel.instructions.some(({ opcode }) => opcode === 0x23)) this.call(name);
+    if (kernel.usesData || kernel.usesGlobals) this.call(name);
     return this.keep(scope, V128, ...code);
   }
 

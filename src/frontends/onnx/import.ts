@@ -59,7 +59,8 @@ function boundaryOf(graph: Graph, inputs: readonly Declaration[], options: OnnxO
   };
 }
 
-async function convert(model: Model, options: OnnxOptions): Promise<Module> {
+/** The model is left as it is, so it can be converted again. */
+export async function convertModel(model: Model, options: OnnxOptions): Promise<Module> {
   const { shapes = {}, sizes = {}, seed = 0, externalData = {}, keepInitializers } = options;
   const { file = UNNAMED, onWarning = console.warn } = options;
   const operators = options.operators?.map(operatorOf) ?? [];
@@ -107,7 +108,7 @@ export function fromOnnx(bytes: Bytes, options: OnnxOptions = {}): Promise<Modul
     "file",
     "onWarning",
   ]);
-  return during("import", async () => convert(readModel(bytes, options.file ?? UNNAMED), options));
+  return during("import", async () => convertModel(readModel(bytes, options.file ?? UNNAMED), options));
 }
 
 /** The files beside a model that hold its external data. A name that leads out of the model's folder is refused. */

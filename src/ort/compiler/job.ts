@@ -1,6 +1,7 @@
 // What the compiler is asked, and what it answers. It is all plain data, which can pass to and from a worker.
 
 import type { Diagnostic } from "../../base/error.js";
+import type { Model } from "../../frontends/onnx/format/model.js";
 import type { OnnxOptions } from "../../frontends/onnx/import.js";
 
 /** One way to compile a model: how much of its inputs' shapes is fixed, and whether its names of sizes are believed. */
@@ -10,6 +11,8 @@ export interface Contents {
   readonly name: string;
   readonly model: Uint8Array;
   readonly externalData: ReadonlyMap<string, Uint8Array>;
+  /** What `model` holds, if it has been read already. */
+  readonly parsed?: Model;
 }
 
 export interface Job extends Contents {

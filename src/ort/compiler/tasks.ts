@@ -1,20 +1,23 @@
 // The importer and the compiler, as `relayc/ort` uses them in its own thread or in a worker.
 
-import { RelayError } from "../../base/error.js";
+import { during, RelayError } from "../../base/error.js";
 import { compileToModel } from "../../compile/direct.js";
 import { compile } from "../../compile/index.js";
-import { fromOnnx } from "../../frontends/onnx/import.js";
+import { readModel } from "../../frontends/onnx/format/read.js";
+import { convertModel } from "../../frontends/onnx/import.js";
 import type { Module } from "../../ir/nodes.js";
 import type { LoadOptions, Model } from "../../runtime/model.js";
 import { serve } from "../../runtime/workers/channel.js";
 import { explainAllocation } from "../allocation.js";
 import type { Answer, Compiled, Job } from "./job.js";
 
-async function importFirst({ name, model, externalData, variants, blamed }: Job): Promise<Compiled<Module>> {
+async function importFirst({ name, model, parsed, externalData, variants, blamed }: Job): Promise<Compiled<Module>> {
+  const read = parsed ?? during("import", () => readModel(model, name));
   const faults: RelayError[] = [];
   for (const [variant, options] of variants.entries()) {
     try {
-      return { variant, result: await fromOnnx(model, { ...options, externalData, file: name }) };
+      const result = await during("import", () => convertModel(read, { ...options, externalData, file: name }));
+      return { variant, result };
     } catch (error) {
       if (!(error instanceof RelayError)) throw error;
       faults.push(error);

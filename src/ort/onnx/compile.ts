@@ -27,7 +27,8 @@ async function askWorker(job: Job): Promise<Answer | undefined> {
     startWorker<Job, Answer | undefined>(source, {}, settle, giveUp)
       .then((started) => {
         channel = started;
-        started.post(job);
+        // Cloning a graph would hold up the page for longer than the worker takes to read it.
+        started.post({ ...job, parsed: undefined });
       })
       .catch(giveUp);
   });

@@ -53,21 +53,14 @@ function readDataFiles(names: readonly string[], model: FileType, { externalData
   );
 }
 
-/** The rest of the file's graph is let go before the compiler starts. */
-function describe({ bytes, name }: ModelFile, options: Options) {
-  const overrides = overridesOf(options);
-  const model = readModel(bytes, name);
-  const ports = (declarations: Declaration[]) => declarations.map((declaration) => portOf(declaration, overrides));
-  return {
-    inputs: ports(trueInputs(model.graph)),
-    outputs: ports(model.graph.outputs),
-    dataFiles: externalFilesOf(model),
-  };
-}
-
 export async function openOnnx(model: ModelFile, options: Options, placement: Placement): Promise<Program> {
-  const { inputs, outputs, dataFiles } = describe(model, options);
-  const sources = new Sources([model, ...(await readDataFiles(dataFiles, model.file, options))]);
+  const overrides = overridesOf(options);
+  const parsed = readModel(model.bytes, model.name);
+  const [inputs, outputs] = [trueInputs(parsed.graph), parsed.graph.outputs].map((declarations) =>
+    declarations.map((declaration) => portOf(declaration, overrides)),
+  );
+  const dataFiles = await readDataFiles(externalFilesOf(parsed), model.file, options);
+  const sources = new Sources([model, ...dataFiles], parsed);
   const variants = new Variants(inputs, outputs, sources, {
     ...placement,
     cache: settings.cache,

@@ -1,6 +1,7 @@
 // A model's files, and how they are kept for a later compilation without holding its weights twice.
 
 import type { FileType } from "onnxruntime-common";
+import type { Model } from "../../frontends/onnx/format/model.js";
 import { isNodeLike } from "../../runtime/node-host.js";
 import type { Contents } from "../compiler/job.js";
 import { isPath, readFile } from "../files.js";
@@ -26,7 +27,10 @@ export class Sources {
   /** The model, and then its data files. */
   private files: readonly (ModelFile | Omit<ModelFile, "bytes">)[];
 
-  constructor(files: readonly ModelFile[]) {
+  constructor(
+    files: readonly ModelFile[],
+    private parsed?: Model,
+  ) {
     this.files = files;
   }
 
@@ -36,11 +40,12 @@ export class Sources {
         async (one) => [one.name, "bytes" in one ? one.bytes : await readFile(one.file, one.name)] as const,
       ),
     );
-    return { name, model, externalData: new Map(data) };
+    return { name, model, parsed: this.parsed, externalData: new Map(data) };
   }
 
   /** Called when the session has been created. Unless they are `wanted`, the files cannot be read again. */
   settle(wanted: boolean): void {
+    this.parsed = undefined;
     this.files = wanted
       ? this.files.map((one) => ("bytes" in one ? { name: one.name, file: setAside(one) } : one))
       : [];
