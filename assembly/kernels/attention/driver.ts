@@ -8,6 +8,8 @@ import { attention_trim, setRange } from "./visible";
 
 /** Fewer rows than this would leave most of a panel empty. */
 const FEWEST_FOR_PANELS = 7;
+/** With fewer keys than this, attention is too small a part of a layer to be worth any rounding. */
+const FEWEST_ROUNDED = 96;
 
 /** src/codegen/kernels/attention counts the same bytes. */
 function layOut(task: Task): void {
@@ -68,6 +70,7 @@ export function attention(
   position: i32,
   leftWindow: i32,
   rightWindow: i32,
+  mayRound: bool,
   factor: i32,
   softcap: i32,
   nothing: i32,
@@ -88,6 +91,7 @@ export function attention(
   task.valueStride = valueStride;
   task.maskStep = maskStep;
   task.masked = mask !== 0 && maskStep === 0;
+  task.rounds = mayRound && keys >= FEWEST_ROUNDED;
   task.softcap = reinterpret<f32>(softcap);
   task.result = result;
   layOut(task);

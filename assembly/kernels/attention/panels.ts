@@ -6,6 +6,14 @@ import { INFINITY, NEGATIVE_INFINITY } from "../finish";
 import { quintic, SHIFTER, tanh_f32 } from "../lanes/exponential32";
 import { horner32 } from "../lanes/pieces";
 import { interleaved_panel_f32 } from "../panel";
+import {
+  attention_pair_values,
+  attention_round_queries,
+  attention_round_rows,
+  attention_rounded_scores,
+  attention_rounded_sums,
+  scalesOf,
+} from "./rounded";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone.
 import { attention_copy, entry, greatest, least, Task, TILE } from "./task";
 import { windowed } from "./visible";
@@ -129,7 +137,9 @@ export function attention_panel(task: Task, row: i32, start: i32): void {
   const keys = task.keys + skipped * channelBytes;
   const queries = task.queries + row * channelBytes;
   const low = NEGATIVE_INFINITY;
-  interleaved_panel_f32(keys, channelBytes, (count + 3) & ~3, task.channels, queries, 0, 0, scores, 32, low, INFINITY);
+  const rows = (count + 3) & ~3;
+  if (task.rounds) attention_rounded_scores(task, queries, skipped, count);
+  else interleaved_panel_f32(keys, channelBytes, rows, task.channels, queries, 0, 0, scores, 32, low, INFINITY);
   if (task.softcap > 0) attention_cap(scores, 2 * count, task.softcap);
   for (let half = 0; half < 8; half += 4) {
     if (task.masked) attention_panel_mask(task, row + half, scores + 4 * half, first, count);
@@ -139,13 +149,15 @@ export function attention_panel(task: Task, row: i32, start: i32): void {
   const sums = task.sums + row * widthBytes;
   attention_panel_softmax(task, row, count, sums);
   const values = task.values + 16 * skipped;
-  interleaved_panel_f32(values, 4 * TILE, widthBytes >> 2, count, scores, sums, 32, sums, 32, low, INFINITY);
+  if (task.rounds) attention_rounded_sums(task, sums, skipped, count);
+  else interleaved_panel_f32(values, 4 * TILE, widthBytes >> 2, count, scores, sums, 32, sums, 32, low, INFINITY);
 }
 
 /** Copies a tile of keys and values in the order in which the products read them. Four rows pass through `task.result`. */
 export function attention_panel_tile(task: Task, start: i32, count: i32): void {
   const channelBytes = task.channelBytes;
   const widthBytes = task.widthBytes;
+  const keyBytes = task.rounds ? channelBytes >> 1 : channelBytes;
   const rows = task.result;
   for (let key = 0; key < count; key += 4) {
     const some = min(4, count - key);
@@ -157,7 +169,8 @@ export function attention_panel_tile(task: Task, start: i32, count: i32): void {
       task.elementBytes,
       rows,
     );
-    attention_transpose(rows, 4, channelBytes >> 2, task.keys + key * channelBytes);
+    if (task.rounds) attention_round_rows(rows, channelBytes, scalesOf(task.keys, channelBytes) + 4 * key);
+    attention_transpose(rows, 4, keyBytes >> 2, task.keys + key * keyBytes);
     attention_copy(
       task.value + (start + key) * task.valueStride,
       task.valueStride,
@@ -166,6 +179,11 @@ export function attention_panel_tile(task: Task, start: i32, count: i32): void {
       task.elementBytes,
       rows,
     );
+    if (task.rounds) {
+      attention_round_rows(rows, widthBytes, scalesOf(task.values, widthBytes) + 4 * key);
+      attention_pair_values(rows, widthBytes >> 1, task.values + 8 * key);
+      continue;
+    }
     let to = task.values + 16 * key;
     for (let at = rows; at < rows + widthBytes; at += 16, to += 16 * TILE) {
       v128.store(to, v128.load(at));
@@ -194,6 +212,7 @@ export function attention_panels(task: Task): void {
   for (let row = 0; row < rows; row += 8) {
     const offset = row * task.channelBytes;
     attention_transpose(task.result + offset, 8, task.channelBytes >> 2, task.queries + offset);
+    if (task.rounds) attention_round_queries(task.queries + offset, task.channelBytes);
   }
   memory.fill(task.sums, 0, rows * task.widthBytes);
   const end = greatest(task.end, 0, rows);

@@ -30,6 +30,8 @@ export class Task {
   maskStep: i32;
   /** Whether any visible key has a mask other than 0. */
   masked: bool;
+  /** Whether panels multiply as rounded.ts does. */
+  rounds: bool;
   softcap: f32;
 
   /** For each row: the keys that it sees, its mask's address, and the maximum and the sum of its softmax so far. */

@@ -12,6 +12,7 @@ import type { StageGraph } from "../../stages/graph.js";
 import { asStage } from "../../stages/stage.js";
 import { estimate } from "../../stages/terms.js";
 import type { KernelOf } from "../kernel.js";
+import { mayRound } from "./rounding.js";
 
 /** These three are the kernel's. The last is the room for one row's scores, where there are few rows. */
 const TILE = 64;
@@ -72,6 +73,7 @@ function plan(graph: StageGraph, request: Attention): Operand {
       );
   const offset = graph.demanded(inRank(request.offset, 1), "strided");
 
+  const rounds = mayRound(graph, request);
   const together = headsPerTask(heads, groups);
   const positions = evenPart(queries, Math.floor(MOST_ROWS / together), PANEL);
   const sharing = I.same(heads, groups) ? 1 : I.div(heads, groups);
@@ -104,7 +106,7 @@ function plan(graph: StageGraph, request: Attention): Operand {
         ...[ofQuery, ...queryStrides.slice(0, 2)],
         ...keyRows.flatMap(([address, , ofGroup, ofPosition]) => [address, ofGroup, ofPosition]),
         ...[ofMask, ...maskStrides],
-        ...[placeOf(calls, offset, [item])[0], top, ...window.map((reach) => reach ?? -1)],
+        ...[placeOf(calls, offset, [item])[0], top, ...window.map((reach) => reach ?? -1), Number(rounds)],
         ...[scale / (softcap || 1), softcap, request.hidden].map(floatBits),
       );
       return {
