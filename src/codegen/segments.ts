@@ -15,6 +15,7 @@ import { findGrowths, type Growth, withGrowths } from "./schedule/growth.js";
 import { writeProgram } from "./schedule/image.js";
 import { schedule, type Workshop } from "./schedule/schedule.js";
 import { Templates } from "./schedule/templates.js";
+import type { KernelOptions } from "./stages/graph.js";
 import { Stage } from "./stages/stage.js";
 import { library } from "./wasm/library.js";
 import { Linker } from "./wasm/linker.js";
@@ -22,12 +23,11 @@ import { Linker } from "./wasm/linker.js";
 /** A segment cannot be planned, because a size in it is known only at run time. */
 export class DynamicShapeError extends RelayError {}
 
-export interface SegmentOptions {
+export interface SegmentOptions extends KernelOptions {
   /** Whether inputs and outputs get fixed addresses, which needs every size to be static. */
   readonly planned: boolean;
   /** If not, only primitive functions fuse. */
   readonly fuse: boolean;
-  readonly relaxedSimd?: boolean;
   /** Whether work on constants is done before the first run. It is, unless this is false. */
   readonly precompute?: boolean;
   /** Whether all of that work is left for the model's own memory, as suits a program that is never stored. */
@@ -51,7 +51,7 @@ function demandStatic({ graph }: LoweredSegment): void {
  */
 export async function compileSegments(
   fns: readonly Fn[],
-  { planned, fuse, relaxedSimd, precompute = true, packAtLoad, arrange, constants = [] }: SegmentOptions,
+  { planned, fuse, precompute = true, packAtLoad, arrange, constants = [], ...forKernels }: SegmentOptions,
 ): Promise<{ program: Program; constantAddresses: number[] }> {
   const base = aligned(library().dataEnd + 1);
   const linker = new Linker();
@@ -64,7 +64,7 @@ export async function compileSegments(
     templates: new Templates(),
     bakery: packAtLoad ? linker : new Linker(),
   };
-  const lowered = fns.map((fn) => lowerSegment(fn, !planned, fuse, relaxedSimd));
+  const lowered = fns.map((fn) => lowerSegment(fn, !planned, fuse, forKernels));
   if (planned) lowered.forEach(demandStatic);
   const growths = lowered.map((segment) => (arrange ? findGrowths(segment) : []));
   const outers = arrange?.(growths);

@@ -15,7 +15,7 @@ export async function compileToModel(
   loadOptions: LoadOptions = {},
 ): Promise<Model> {
   checkLoadOptions("load", loadOptions);
-  const artifact = await compileArtifact(module, compileOptions, { packAtLoad: true });
+  const artifact = await compileArtifact(module, compileOptions, { packAtLoad: true, mayWiden: true });
   const host = { ...bodiesIn(artifact.program), ...loadOptions.host };
   return during("load", () => startModel(artifact, piecesOf(artifact.program), { ...loadOptions, host }));
 }

@@ -37,7 +37,7 @@ export interface CompileOptions {
   readonly onWeights?: (report: WeightReport) => void;
 }
 
-type Target = Pick<SegmentOptions, "packAtLoad">;
+type Target = Pick<SegmentOptions, "packAtLoad" | "mayWiden">;
 
 type Code = Pick<Artifact, "executor" | "program">;
 
@@ -145,6 +145,10 @@ export function compileArtifact(source: Module, options: CompileOptions = {}, ta
   return during("compile", () => artifactOf(source, options, target));
 }
 
+export function compileToBytes(module: Module, options: CompileOptions, target: Target): Promise<Uint8Array> {
+  return during("compile", async () => writeArtifact(await compileArtifact(module, options, target)));
+}
+
 export function compile(module: Module, options: CompileOptions = {}): Promise<Uint8Array> {
-  return during("compile", async () => writeArtifact(await compileArtifact(module, options)));
+  return compileToBytes(module, options, {});
 }

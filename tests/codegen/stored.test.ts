@@ -3,7 +3,8 @@
 import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { numbersOf } from "../../src/base/dtype.js";
-import { compileArtifact } from "../../src/compile/index.js";
+import { compileToModel } from "../../src/compile/direct.js";
+import { compileArtifact, compileToBytes } from "../../src/compile/index.js";
 import { RELAXED_SECTION } from "../../src/formats/artifact/program.js";
 import { compile, parse } from "../../src/index.js";
 import { load } from "../../src/runtime/index.js";
@@ -61,6 +62,28 @@ describe.each([3, 0])("at -O%i", (optLevel) => {
       expect(model.bytes).toBeLessThan(OVERHEAD + (units * size * (bits + 4)) / 8);
     },
   );
+});
+
+test.each([
+  ["float16", "scalar"],
+  ["float16", "packed"],
+  ["float16", "float"],
+  ["float32", "packed"],
+])("%s scales with %s zero points join their codes only in a program that is not shipped", async (scaleType, zeros) => {
+  const { parts, values, attrs } = blockWeight({ units: 96, size: 1088, bits: 4, blockSize: 32, zeros, scaleType });
+  const data = random(scaleType, [7, 1088]);
+  const module = parse(mainOf(`qnn.block_dense(%a, %b, %c, %d, units=96, ${attrs})`, [data, ...parts]));
+  const params = { b: parts[0], c: parts[1], d: parts[2] };
+  const packedBuffers = async (target) => {
+    const { program } = await compileArtifact(module, { params }, { packAtLoad: true, ...target });
+    return program.setups.filter(({ steps }) => steps.length).length;
+  };
+  expect(await packedBuffers({ mayWiden: true })).toBe(1);
+  expect(await packedBuffers({})).toBe(zeros === "scalar" ? 2 : 3);
+  const shipped = (await load(await compile(module, { params }))).run([data]);
+  expectClose(shipped, denseOf(data, values), 2e-3);
+  expect((await compileToModel(module, { params })).run([data])).toEqual(shipped);
+  expect((await load(await compileToBytes(module, { params }, { mayWiden: true }))).run([data])).toEqual(shipped);
 });
 
 test("scales that are an input are not laid between constant codes, which would copy those in each run", async () => {

@@ -9,7 +9,7 @@ import { type NamedSize, namedSizes } from "../../ir/boundary.js";
 import type { Expr, Fn, Var } from "../../ir/nodes.js";
 import { type Type, typeText } from "../../ir/types.js";
 import { childrenOf, topologicalOrder } from "../../ir/walk.js";
-import { CertainFault, StageGraph } from "../stages/graph.js";
+import { CertainFault, type KernelOptions, StageGraph } from "../stages/graph.js";
 import { isFollowed, peekAll } from "../stages/peek.js";
 import { asStage, type Stage } from "../stages/stage.js";
 import { lowerCall } from "./operator-call.js";
@@ -127,8 +127,13 @@ function lowerBody(graph: StageGraph, fn: Fn, args: readonly Lowered[], group?: 
 }
 
 /** With `deferFaults`, a check that must fail is left for run time: a guard may keep the segment from being reached. */
-export function lowerSegment(fn: Fn, deferFaults: boolean, mayReorder: boolean, relaxedSimd = false): LoweredSegment {
-  const graph = new StageGraph(mayReorder, relaxedSimd);
+export function lowerSegment(
+  fn: Fn,
+  deferFaults: boolean,
+  mayReorder: boolean,
+  options: KernelOptions,
+): LoweredSegment {
+  const graph = new StageGraph(mayReorder, options);
   const named = namedSymbols(fn);
   const args = fn.params.map((param, index) => {
     graph.origin = { operator: "", span: param.span, group: param };

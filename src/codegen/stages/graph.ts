@@ -28,6 +28,13 @@ export function saturateToInt32(value: Term): Term {
   return F.cast(wide ? F.clamp(value, low, I.LARGEST_SIZE) : value, "int32");
 }
 
+export interface KernelOptions {
+  /** Whether results may depend on the processor. */
+  readonly relaxedSimd?: boolean;
+  /** Whether weights may be stored a little larger than they are given, as suits a program that is never shipped. */
+  readonly mayWiden?: boolean;
+}
+
 const DEEPEST_VIEW = 16;
 
 export class StageGraph {
@@ -41,13 +48,10 @@ export class StageGraph {
   private readonly checked = new Set<string>();
   private readonly values = new Map<Operand, readonly Int[]>();
 
-  /**
-   * With `mayReorder`, a product may use an algorithm that rounds differently from the plain sum. With `relaxedSimd`, it
-   * may be one whose results depend on the processor.
-   */
+  /** With `mayReorder`, a product may use an algorithm that rounds differently from the plain sum. */
   constructor(
     readonly mayReorder: boolean,
-    readonly relaxedSimd = false,
+    readonly options: KernelOptions = {},
   ) {}
 
   add(dtype: DType, shape: readonly Int[], definition: Definition, demand?: Demand): Stage {

@@ -2,7 +2,7 @@
 
 import { during, RelayError } from "../../base/error.js";
 import { compileToModel } from "../../compile/direct.js";
-import { compile } from "../../compile/index.js";
+import { compileToBytes } from "../../compile/index.js";
 import { readModel } from "../../frontends/onnx/format/read.js";
 import { convertModel } from "../../frontends/onnx/import.js";
 import type { Module } from "../../ir/nodes.js";
@@ -36,7 +36,7 @@ async function compileWith<Result>(job: Job, finish: (module: Module) => Promise
 }
 
 export const toArtifact = (job: Job): Promise<Compiled<Uint8Array>> =>
-  compileWith(job, (module) => compile(module, { relaxedSimd: job.relaxedSimd }));
+  compileWith(job, (module) => compileToBytes(module, { relaxedSimd: job.relaxedSimd }, { mayWiden: true }));
 
 export const toModel = (job: Job, options: LoadOptions): Promise<Compiled<Model>> =>
   compileWith(job, (module) => compileToModel(module, { relaxedSimd: job.relaxedSimd }, options));

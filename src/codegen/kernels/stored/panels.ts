@@ -79,7 +79,7 @@ function widenedPanels(graph: StageGraph, operand: Operand, weight: CodedWeight)
 function roundedPanels(graph: StageGraph, operand: Operand, given: CodedWeight): Panels {
   const { bits, block, shape } = given;
   // Only such codes are sure to suit the relaxed dot product, and to leave room in its sums.
-  const inBytes = graph.relaxedSimd && bits === 4;
+  const inBytes = !!graph.options.relaxedSimd && bits === 4;
   const weight = { ...given, inBytes, signedTop: bits === 4 && !inBytes };
   // The relaxed sums allow no more than 32. Longer groups than 64 would gain little and round more coarsely.
   const group = Math.min(block, inBytes ? 32 : 64);

@@ -35,12 +35,14 @@ interface Part {
   readonly within: readonly number[];
 }
 
+const isNarrow = ({ kind, dtype }: Term): boolean => kind === "load" && bytesPerElement(dtype) < 4;
+
 /**
  * Parameters that change from run to run would have the codes copied each time. Those that are stored in fewer than 32
- * bits stay that small in an artifact, and joining them at load would take room for a second copy of the codes.
+ * bits stay that small in an artifact to be shipped, and joining them at load would take room for a second copy of the codes.
  */
-const mayJoin = (term: Term): boolean =>
-  readsOnlyConstants(term) && !someTerm(term, ({ kind, dtype }) => kind === "load" && bytesPerElement(dtype) < 4);
+const mayJoin = ({ options }: StageGraph, term: Term): boolean =>
+  readsOnlyConstants(term) && (options.mayWiden || !someTerm(term, isNarrow));
 
 /**
  * Each block's codes and then its parameters, as (batch, strips, blocks, vectors, lanes). A processor does not fetch a
@@ -82,7 +84,7 @@ export function packStrips(graph: StageGraph, operand: Operand, weight: CodedWei
   const depth = Math.ceil(shape[1] / group) * group;
   const form = `${depth} ${weight.inBytes} ${weight.signedTop}`;
   const terms = real ? [scale, floatZeros(weight) ?? []].flat() : [F.add(F.cast(zero, "int32"), bias)];
-  const joins = real && shape[1] % block === 0 && terms.every(mayJoin);
+  const joins = real && shape[1] % block === 0 && terms.every((term) => mayJoin(graph, term));
   const width = stripColumns(weight);
   const codes = once(`codes ${form}`, () => {
     if (joins) return joinBlocks(graph, weight, terms);
