@@ -3,7 +3,7 @@
 
 import { type DType, isFloat, rangeOf } from "../base/dtype.js";
 import * as I from "./int.js";
-import { freshKey, fromAtom, highOf, type Int } from "./polynomial.js";
+import { freshKey, fromAtom, highOf, type Int, newAtom } from "./polynomial.js";
 import type { Operand, Reducer, Shaped, Term } from "./terms.js";
 
 export type { Operand, Reducer, Shaped, Term };
@@ -21,7 +21,8 @@ export function fromInt(value: Int, dtype: DType = "int32"): Term {
 export function asIndex(term: Term, extent: Int): Int {
   if (term.kind === "index") return I.clamp(term.value, 0, I.sub(extent, 1));
   if (term.kind === "literal" && !isFloat(term.dtype)) return I.clamp(Number(term.value), 0, I.sub(extent, 1));
-  return fromAtom({ kind: "value", key: freshKey(), term, extent, low: 0, high: Math.max(0, highOf(extent) - 1) });
+  const high = Math.max(0, highOf(extent) - 1);
+  return fromAtom(newAtom({ kind: "value", key: freshKey(), term, extent, low: 0, high }));
 }
 
 function alike(name: string, values: readonly TermLike[]): Term[] {

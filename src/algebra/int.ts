@@ -12,6 +12,7 @@ import {
   type Monomial,
   monomial,
   monomialsOf,
+  newAtom,
   operation,
   type Polynomial,
   polynomial,
@@ -27,12 +28,14 @@ export const LARGEST_SIZE = 2 ** 31 - 1;
 
 /** An integer that is known only at run time. */
 export function symbol(low = 0, high = LARGEST_SIZE, facts?: SizeFacts): Int {
-  return fromAtom({ kind: "symbol", key: freshKey(), low, high, ...facts });
+  return fromAtom(newAtom({ kind: "symbol", key: freshKey(), low, high, ...facts }));
 }
 
 /** A loop variable, from 0 up to `extent`. */
 export function variable(extent: Int): Int {
-  return fromAtom({ kind: "variable", key: freshKey(), extent, low: 0, high: Math.max(0, highOf(extent) - 1) });
+  return fromAtom(
+    newAtom({ kind: "variable", key: freshKey(), extent, low: 0, high: Math.max(0, highOf(extent) - 1) }),
+  );
 }
 
 /** Whether two values are known to be equal. */
@@ -249,7 +252,7 @@ const OPERATIONS = { div, mod, min, max, less, equal, select };
 /** Undefined if the atom stays as it is. */
 function substituteAtom(atom: Atom, replace: Replace): Int | undefined {
   const replacement = replace(atom);
-  if (replacement !== undefined || !("args" in atom)) return replacement;
+  if (replacement !== undefined || !atom.args) return replacement;
   const args = atom.args.map((arg) => substitute(arg, replace));
   return args.every((arg, at) => arg === atom.args[at]) ? undefined : OPERATIONS[atom.kind](args[0], args[1], args[2]);
 }

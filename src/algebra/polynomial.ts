@@ -47,7 +47,11 @@ class Sum implements Polynomial {
   ) {}
 
   get key(): string {
-    this.spelt ??= `(${this.constant}+${this.monomials.map((part) => part.coefficient + part.key).join("+")})`;
+    if (this.spelt !== undefined) return this.spelt;
+    const { monomials } = this;
+    let text = `(${this.constant}`;
+    for (let at = 0; at < monomials.length; at++) text += `+${monomials[at].coefficient}${monomials[at].key}`;
+    this.spelt = `${text})`;
     return this.spelt;
   }
 }
@@ -92,8 +96,24 @@ export function polynomial(offset: number, parts: readonly Monomial[]): Int {
 export function scaled(value: Polynomial, factor: number, offset = 0): Int {
   if (factor === 0) return offset;
   if (factor === 1 && offset === 0) return value;
-  const scale = ({ key, coefficient, atoms }: Monomial) => ({ key, coefficient: coefficient * factor, atoms });
-  return fromMonomials(value.constant * factor + offset, factor === 1 ? value.monomials : value.monomials.map(scale));
+  if (factor === 1) return fromMonomials(value.constant + offset, value.monomials);
+  const parts: Monomial[] = [];
+  for (let part = 0; part < value.monomials.length; part++) {
+    const { key, coefficient, atoms } = value.monomials[part];
+    parts.push({ key, coefficient: coefficient * factor, atoms });
+  }
+  return fromMonomials(value.constant * factor + offset, parts);
+}
+
+type Fields<Kinds> = Kinds extends unknown ? keyof Kinds : never;
+
+/** Every atom has the fields of all kinds. Otherwise a host compiles the algebra anew for each layout that it meets. */
+export function newAtom(given: Atom): Atom {
+  const { kind, key, low, high, args, extent, term, name, typical, definition, sum } = given as Record<
+    Fields<Atom>,
+    unknown
+  >;
+  return { kind, key, low, high, args, extent, term, name, typical, definition, sum } as Atom;
 }
 
 export function fromAtom(atom: Atom): Int {
@@ -102,7 +122,7 @@ export function fromAtom(atom: Atom): Int {
 }
 
 export function operation(kind: Operation, args: readonly Int[], low: number, high: number): Int {
-  return fromAtom({ kind, args, low, high, key: `${kind}[${args.map(keyOf)}]` });
+  return fromAtom(newAtom({ kind, args, low, high, key: `${kind}[${args.map(keyOf)}]` }));
 }
 
 /** The atom that a value consists of, if it is nothing more. */
@@ -127,8 +147,7 @@ export function someAtom(value: Int, test: (atom: Atom) => boolean): boolean {
     for (let at = 0; at < atoms.length; at++) {
       const atom = atoms[at];
       if (test(atom)) return true;
-      if ("args" in atom)
-        for (let arg = 0; arg < atom.args.length; arg++) if (someAtom(atom.args[arg], test)) return true;
+      if (atom.args) for (let arg = 0; arg < atom.args.length; arg++) if (someAtom(atom.args[arg], test)) return true;
     }
   }
   return false;

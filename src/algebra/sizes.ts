@@ -54,7 +54,7 @@ export class ByValue<T> {
   /** The table in which the value's key belongs. The value is no number. */
   tableOf(value: Int): Map<string, T> {
     let [atom] = monomialsOf(value)[0].atoms;
-    while ("args" in atom) [atom] = atom.args.flatMap(monomialsOf)[0].atoms;
+    while (atom.args) [atom] = atom.args.flatMap(monomialsOf)[0].atoms;
     const table = this.tables.get(atom) ?? new Map<string, T>();
     this.tables.set(atom, table);
     return table;

@@ -40,9 +40,9 @@ export interface SizeFacts {
 
 export type Atom = Bounded &
   (
-    | ({ readonly kind: "symbol" } & SizeFacts)
-    | { readonly kind: "variable"; readonly extent: Int }
-    | { readonly kind: "value"; readonly extent: Int; readonly term: Term }
+    | ({ readonly kind: "symbol"; readonly args?: undefined } & SizeFacts)
+    | { readonly kind: "variable"; readonly args?: undefined; readonly extent: Int }
+    | { readonly kind: "value"; readonly args?: undefined; readonly extent: Int; readonly term: Term }
     | { readonly kind: Operation; readonly args: readonly Int[] }
   );
 

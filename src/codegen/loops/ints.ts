@@ -9,6 +9,7 @@ import {
   fromAtom,
   lowOf,
   type Monomial,
+  newAtom,
   polynomial,
   someAtom,
 } from "../../algebra/polynomial.js";
@@ -43,7 +44,7 @@ export class IntWriter implements Ints {
         if (atom.key === key) return lane;
         const dependence = this.step.dependenceOfAtom(atom);
         if (atom.kind !== "value" || !dependence.lane) return undefined;
-        const single = { ...atom, key: `${atom.key}@${lane}` };
+        const single = newAtom({ ...atom, key: `${atom.key}@${lane}` });
         this.lanes.set(single.key, lane);
         return this.step.bind(fromAtom(single), { scope: dependence.scope });
       }),

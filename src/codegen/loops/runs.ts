@@ -69,7 +69,7 @@ class Run {
   }
 
   private lineOfAtom(atom: Atom): Line {
-    if (!("args" in atom)) return { first: this.start, slope: 1 };
+    if (!atom.args) return { first: this.start, slope: 1 };
     const [a, b] = atom.args.map((arg) => this.lineOf(arg));
     switch (atom.kind) {
       case "min":

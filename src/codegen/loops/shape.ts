@@ -38,8 +38,7 @@ const mentions = (value: Int, variable: Int): boolean =>
 /** Whether every offset and index is a plain multiple of the variable, plus something that does not involve it. */
 export function isLinear(layout: Layout, terms: readonly Term[], variable: Int): boolean {
   let linear = true;
-  const bends = (value: Int) =>
-    someAtom(value, (atom) => "args" in atom && atom.args.some((arg) => mentions(arg, variable)));
+  const bends = (value: Int) => someAtom(value, ({ args = [] }) => args.some((arg) => mentions(arg, variable)));
   forEachTerm(terms, (term) => {
     linear &&= !(term.kind === "load" ? [layout.offsetOf(term)] : intsOf(term)).some(bends);
   });

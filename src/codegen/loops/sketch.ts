@@ -56,7 +56,7 @@ export class Sketch {
       this.symbols.push(atom);
       this.words.push(atom.low, atom.high, atom.typical);
       this.int(atom.sum ?? 0);
-    } else if ("args" in atom) this.ints(atom.args);
+    } else if (atom.args) this.ints(atom.args);
     else this.int(atom.extent);
     if (atom.kind === "value") this.term(atom.term);
   }

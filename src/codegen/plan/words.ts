@@ -59,7 +59,7 @@ export class Words {
   }
 
   private sizeOfAtom(atom: Atom): Size {
-    if (!("args" in atom)) return ["load", "int32", this.wordOf(atom)];
+    if (!atom.args) return ["load", "int32", this.wordOf(atom)];
     const [a, b, c] = atom.args.map((arg) => this.size(arg));
     return atom.kind === "select" ? ["select", a, b, c] : [atom.kind, a, b];
   }
