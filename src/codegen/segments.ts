@@ -6,7 +6,6 @@ import { type Tensor, tensorBytes } from "../base/dtype.js";
 import type { Program } from "../formats/artifact/program.js";
 import type { Fn } from "../ir/nodes.js";
 import { type LoweredSegment, lowerSegment } from "./lower/lower.js";
-import { aligned } from "./parts.js";
 import type { Buffer } from "./plan/layout.js";
 import { Words } from "./plan/words.js";
 import { openBakery } from "./schedule/bake.js";
@@ -17,8 +16,10 @@ import { schedule, type Workshop } from "./schedule/schedule.js";
 import { Templates } from "./schedule/templates.js";
 import type { KernelOptions } from "./stages/graph.js";
 import { Stage } from "./stages/stage.js";
-import { library } from "./wasm/library.js";
 import { Linker } from "./wasm/linker.js";
+
+/** To kernels an address of 0 means "none", and what follows it is the runtime's. */
+const FIRST_ADDRESS = 64;
 
 /** A segment cannot be planned, because a size in it is known only at run time. */
 export class DynamicShapeError extends RelayError {}
@@ -53,13 +54,12 @@ export async function compileSegments(
   fns: readonly Fn[],
   { planned, fuse, precompute = true, packAtLoad, arrange, constants = [], ...forKernels }: SegmentOptions,
 ): Promise<{ program: Program; constantAddresses: number[] }> {
-  const base = aligned(library().dataEnd + 1);
   const linker = new Linker();
   const shop: Workshop = {
     planned,
     fuse,
     precompute,
-    words: new Words(base),
+    words: new Words(FIRST_ADDRESS),
     linker,
     templates: new Templates(),
     bakery: packAtLoad ? linker : new Linker(),
@@ -72,7 +72,7 @@ export async function compileSegments(
     schedule(withGrowths(segment, growths[index], outers?.[index] ?? []), shop),
   );
   const shared = new Constants(drafts.flatMap(({ early }) => early));
-  const bakery = packAtLoad ? undefined : await openBakery(shared, shop.bakery, base);
+  const bakery = packAtLoad ? undefined : await openBakery(shared, shop.bakery, FIRST_ADDRESS);
   const extra = constants.map((tensor): Buffer => {
     const data = tensorBytes(tensor);
     return { dtype: tensor.dtype, bytes: data.length, storage: "constant", data };

@@ -12,6 +12,7 @@ import { checkCount, type LoadOptions, openArtifact, type Pieces, withMachine } 
 import { chosenOutputs, type Ports, portsOf, resultNamer } from "./ports.js";
 import { profileSteps, type StepProfile } from "./profile.js";
 import type { Source } from "./source.js";
+import { choosingStreams } from "./streams.js";
 import { putTogether } from "./values.js";
 import { Residence } from "./vm/resident.js";
 
@@ -52,7 +53,10 @@ export function runsOf(options: ProfileOptions | undefined): number {
 
 function start(machine: Machine, head: Head, { host = {}, maxSteps }: LoadOptions) {
   const [keeper, calls] = [new Residence(machine), new HostCalls(machine, host)];
-  const execute = startExecutor(machine, head, { maxSteps, keeper, callExternal: calls.external });
+  const execute = choosingStreams(
+    machine.memory,
+    startExecutor(machine, head, { maxSteps, keeper, callExternal: calls.external }),
+  );
   return { machine, keeper, calls, execute };
 }
 

@@ -24,9 +24,9 @@ const FORMS = {
     product: 'nn.dense(%a, cast(%b, dtype="float32"))',
     parts: [random("float16", [units, SIZE], 2)],
   }),
-  integers: (units) => ({
+  integers: (units, size = SIZE) => ({
     product: 'cast(qnn.dense(qnn.quantize(%a, 0.01f, 3, out_dtype="int8"), %b, 3, %c, 1f, 1f), dtype="float32")',
-    parts: [random("int8", [units, SIZE], 2, -128, 128), random("int32", [units], 3, -9, 9)],
+    parts: [random("int8", [units, size], 2, -128, 128), random("int32", [units], 3, -9, 9)],
   }),
   "2-bit blocks": blocks(2),
   "4-bit blocks": blocks(4),
@@ -50,8 +50,9 @@ async function expectAloneAsInTile(body, data, constants, options = {}) {
   };
   for (const threads of [1, 3]) {
     const model = await load(artifact, { threads });
-    const alone = model.run([topRows(data)]);
-    expect(alone).toEqual(topRows(model.run([data])));
+    // A model's first run reads one stream, and its second four.
+    const alone = [model.run([topRows(data)]), model.run([topRows(data)])];
+    expect(alone).toEqual(new Array(2).fill(topRows(model.run([data]))));
     model.dispose();
   }
 }
@@ -66,12 +67,17 @@ describe.each(WIDTHS)("a row alone gives the bits that it does in a tile, %i col
 });
 
 test.each(Object.keys(FORMS).filter((form) => form.endsWith("blocks")))(
-  "%s that are large enough for four streams, the last of them shorter",
+  "%s in four streams, the last of them shorter",
   (form) => {
-    const { product, parts, options } = FORMS[form](1619, 1024);
+    const { product, parts, options } = FORMS[form](339, 1024);
     return expectAloneAsInTile(product, random("float32", [4, 1024]), parts, options);
   },
 );
+
+test.each([3, 6, 10, 12, 14, 45])("a row of %i integers, which the kernel takes eight at a time", (size) => {
+  const { product, parts } = FORMS.integers(1400, size);
+  return expectAloneAsInTile(product, random("float32", [4, size]), parts);
+});
 
 test.each([40, 4200])("each item of a batch multiplies its own weights, %i columns wide", (units) =>
   expectAloneAsInTile("-nn.batch_matmul(%a, %b, transpose_b=True)", random("float32", [5, 4, SIZE]), [

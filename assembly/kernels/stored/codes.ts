@@ -56,17 +56,18 @@ export function panelShift(codes: Codes): i32 {
   return 3 - ctz(codes.bits);
 }
 
-/** A processor takes a while to start fetching a stream ahead, so shorter ones cost more than they gain. */
-const SHORTEST_STREAM: i32 = 96 * 1024;
-
 /**
- * A lone row of floats reads its panels as four streams of whole strips, or as one if they would be short. They start this
- * many panels apart. Some processors fetch too little of one stream ahead to hide the wait behind the arithmetic.
+ * Whether a lone row reads four streams. Some processors fetch too little of one ahead to hide the wait behind the
+ * arithmetic, and others take long to start on each. src/runtime/streams.ts finds out, and sets this word.
  */
+export function splitsStreams(): bool {
+  return load<i32>(60) !== 0;
+}
+
+/** How many panels apart a lone row's streams of whole strips start. */
 export function streamsApart(codes: Codes, panels: i32): i32 {
   const shift = panelShift(codes);
-  const strips = ((panels >> shift) + 3) >> 2;
-  return 16 * codes.pairs * strips < SHORTEST_STREAM ? panels : strips << shift;
+  return splitsStreams() ? (((panels >> shift) + 3) >> 2) << shift : panels;
 }
 
 export function pairAt(codes: Codes, panel: i32, pair: i32): usize {

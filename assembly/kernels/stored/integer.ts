@@ -7,7 +7,7 @@
 import { leadingRows } from "../gemm";
 import { INTERLEAVED, narrowed, storePair } from "../panel";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone
-import { Codes, pairAt } from "./codes";
+import { Codes, pairAt, splitsStreams } from "./codes";
 import { dot, laneSum } from "./widened";
 
 /** The sum of each row of int16. */
@@ -125,6 +125,47 @@ export function interleaved_panel_u8(
   inline.always(tiles(true, a, aStride, rows, totals, panel, pairs, zeros, c, cStride));
 }
 
+function fourDots(x0: v128, x1: v128, x2: v128, x3: v128, w0: v128, w1: v128, w2: v128, w3: v128): v128 {
+  return dot(dot(dot(i32x4.dot_i16x8_s(x0, w0), x1, w1), x2, w2), x3, w3);
+}
+
+function upper(codes: v128): v128 {
+  return i16x8.shr_s(codes, 8);
+}
+
+/** One row times one panel. */
+export function gemm_panel_row_u8(row: usize, total: usize, codes: Codes, panel: i32, c: usize): void {
+  const totals = v128.load32_splat(total);
+  const zeros = codes.zeros + 32 * panel;
+  let right = rightStart(zeros, totals);
+  let mixed = mixedStart(zeros, totals, right);
+  let b = narrowed(codes.first + 16 * panel * codes.pairs);
+  let a = narrowed(row);
+  const end = a + 4 * codes.pairs;
+  for (const odd = a + 4 * (codes.pairs & 3); a !== odd; a += 4, b += 16) {
+    mixed = dot(mixed, v128.load32_splat(a), v128.load(b));
+    right = dot(right, v128.load32_splat(a), upper(v128.load(b)));
+  }
+  if (a !== end) {
+    do {
+      const turn = unrolled(4);
+      const w0 = v128.load(b, 64 * turn);
+      const w1 = v128.load(b, 64 * turn + 16);
+      const w2 = v128.load(b, 64 * turn + 32);
+      const w3 = v128.load(b, 64 * turn + 48);
+      const x0 = v128.load32_splat(a);
+      const x1 = v128.load32_splat(a, 4);
+      const x2 = v128.load32_splat(a, 8);
+      const x3 = v128.load32_splat(a, 12);
+      mixed = i32x4.add(mixed, inline.always(fourDots(x0, x1, x2, x3, w0, w1, w2, w3)));
+      right = i32x4.add(right, inline.always(fourDots(x0, x1, x2, x3, upper(w0), upper(w1), upper(w2), upper(w3))));
+      a += 16;
+      if (turn === 3) b += 256;
+    } while (a !== end);
+  }
+  storeApart(c + 32 * panel, mixed, right);
+}
+
 /** One row times four panels, which need not differ. */
 export function gemm_row_u8(
   row: usize,
@@ -209,7 +250,11 @@ export function gemm_codes_i16(
     }
     top += count;
   }
-  // A lone row reads four streams, for the reason in codes.ts. Here it takes them in step, so short ones cost little.
+  if (!splitsStreams()) {
+    for (let p = 0; p < panels; p++)
+      for (let r = whole; r < rows; r++) gemm_panel_row_u8(a + r * aStride, totals + 4 * r, codes, p, c + r * cStride);
+    return;
+  }
   const apart = (panels + 3) >> 2;
   // It stands in for the panels past it.
   const last = panels - 1;

@@ -18,10 +18,8 @@ export type Bakery = (buffer: Buffer) => Uint8Array;
 export async function openBakery(constants: Constants, linker: Linker, base: number): Promise<Bakery | undefined> {
   const baked = [...constants.jobs.keys()].filter(({ storage }) => storage === "baked");
   if (!baked.length) return undefined;
-  const { wasm, data } = linker.finish();
   const memory = new Memory(base, false);
-  const kernels = await instantiateKernels(await compileKernels(wasm), memory.wasm);
-  for (const chunk of data) memory.bytes.set(chunk.data, chunk.address);
+  const kernels = await instantiateKernels(await compileKernels(linker.finish()), memory.wasm);
 
   /** How many jobs are still to read each buffer. Its bytes are kept until they have. */
   const readers = new Map<Buffer, number>();

@@ -1,5 +1,5 @@
 // Gives everything an address and writes the finished program.
-// Memory holds, in order: the kernels' tables, words, records, constants, and the arena.
+// Memory holds, in order: 64 bytes of the runtime's, words, records, constants, and the arena.
 
 import { fail } from "../../base/diagnostics.js";
 import { bytesOf } from "../../base/dtype.js";
@@ -161,7 +161,7 @@ export function writeProgram(
   constants: Constants,
   bakery?: Bakery,
 ): Program {
-  const { wasm, data } = shop.linker.finish();
+  const wasm = shop.linker.finish();
   const runsAtLoad = (buffer: Buffer) => !buffer.data && (buffer.storage === "expanded" || !bakery);
   const chunkOf = (buffer: Buffer) => {
     const address = buffer.address as number;
@@ -194,6 +194,6 @@ export function writeProgram(
   const [staticBytes, setupBytes] = [end + arenaBytes, staging.end];
   checkRoom(end, Math.max(staticBytes, setupBytes) + scratchBytes);
   const stored = [...resident].filter((buffer) => !runsAtLoad(buffer)).map(chunkOf);
-  const first = { chunks: [...data, image.recordChunk, ...stored], steps: [] };
+  const first = { chunks: [image.recordChunk, ...stored], steps: [] };
   return { wasm, staticBytes, setupBytes, arenaBytes, liveBytes, scratchBytes, setups: [first, ...setups], segments };
 }

@@ -1,12 +1,11 @@
 // Reads the compiled AssemblyScript kernels, so that their functions can be linked into a model or spliced into a loop.
 
-import type { Chunk } from "../../formats/artifact/program.js";
 import { OP, Reader, SIMD, SIMD_PREFIX } from "./encoding.js";
 import { KERNELS } from "./kernels.generated.js";
 
 export interface Instruction {
   readonly opcode: number;
-  /** The local, function, constant or offset that it names; for a SIMD instruction without an offset, its opcode. */
+  /** The local or the function that it names, if any. */
   readonly operand: number;
   readonly bytes: Uint8Array;
 }
@@ -20,29 +19,26 @@ export interface KernelFunction {
   readonly localTypes: readonly number[];
   /** Without the closing `end`. Only a function that may be spliced has them: a short one that does not branch. */
   readonly instructions: readonly Instruction[] | undefined;
-  readonly usesData: boolean;
   readonly usesGlobals: boolean;
 }
 
 /** Past this many bytes a call costs little beside the body. */
 const LONGEST_SPLICE = 1500;
 
-function readSimdOperand(reader: Reader): number {
+function skipSimdOperands(reader: Reader): void {
   const opcode = reader.number();
   const laneAccess = opcode >= 84 && opcode <= 91;
   if (opcode === SIMD.constant || opcode === SIMD.shuffle) reader.take(16);
   else if (opcode >= 21 && opcode <= 34) reader.byte();
   else if (opcode <= SIMD.store || laneAccess || opcode === SIMD.load32Zero || opcode === SIMD.load64Zero) {
     reader.number();
-    const offset = reader.number();
+    reader.number();
     if (laneAccess) reader.byte();
-    return offset;
   }
-  return opcode;
 }
 
 function readOperand(reader: Reader, opcode: number): number {
-  if (opcode === SIMD_PREFIX) return readSimdOperand(reader);
+  if (opcode === SIMD_PREFIX) skipSimdOperands(reader);
   if (opcode === 0x11) throw new Error("a kernel makes an indirect call");
   if (opcode === 0x0e) reader.list(() => reader.number());
   if (opcode >= 0x28 && opcode <= 0x3e) reader.number();
@@ -58,9 +54,6 @@ function readOperand(reader: Reader, opcode: number): number {
 
 class Library {
   readonly globals: Uint8Array | undefined;
-  /** Tables that the float64 functions read. */
-  readonly data: readonly Chunk[];
-  readonly dataEnd: number;
   private readonly exports = new Map<string, number>();
   /** From each function that has a twin with relaxed SIMD, to that twin. */
   readonly relaxed = new Map<number, number>();
@@ -97,13 +90,7 @@ class Library {
       if (twin !== undefined) this.relaxed.set(index, twin);
     }
     this.bodies = items(10, (reader) => reader.take(reader.number()));
-    this.data = items(11, (reader) => {
-      reader.take(2);
-      const address = reader.number();
-      reader.byte();
-      return { address, data: reader.take(reader.number()) };
-    });
-    this.dataEnd = Math.max(0, ...this.data.map(({ address, data }) => address + data.length));
+    if (sections.has(11)) throw new Error("a kernel has static data, which no model's memory would hold");
   }
 
   has(name: string): boolean {
@@ -127,11 +114,9 @@ class Library {
     const reader = new Reader(this.bodies[index]);
     const declared = reader.list(() => new Array<number>(reader.number()).fill(reader.byte()));
     const { bytes } = reader;
-    // Any constant or offset near the tables counts. A false alarm costs only their bytes.
-    const tables = (this.data[0]?.address ?? Infinity) - 1024;
     const pieces: (Uint8Array | number)[] = [];
     let instructions: Instruction[] | undefined = bytes.length <= LONGEST_SPLICE ? [] : undefined;
-    let [cut, usesData, usesGlobals] = [0, false, false];
+    let [cut, usesGlobals] = [0, false];
     while (reader.position < bytes.length - 1) {
       const start = reader.position;
       const opcode = reader.byte();
@@ -141,12 +126,12 @@ class Library {
       if (opcode === OP.call) {
         pieces.push(bytes.subarray(cut, start), operand);
         cut = reader.position;
-      } else usesData ||= opcode !== 0x42 && operand >= tables && operand <= this.dataEnd;
+      }
       usesGlobals ||= opcode === 0x23 || opcode === 0x24;
     }
     pieces.push(bytes.subarray(cut));
     const localTypes = [...signature.subarray(2, 2 + signature[1]), ...declared.flat()];
-    return { signature, pieces, localTypes, instructions, usesData, usesGlobals };
+    return { signature, pieces, localTypes, instructions, usesGlobals };
   }
 }
 

@@ -1,6 +1,6 @@
 // Assembles a WebAssembly module from generated functions and only the kernels that they call.
 
-import { type Chunk, RELAXED_SECTION } from "../../formats/artifact/program.js";
+import { RELAXED_SECTION } from "../../formats/artifact/program.js";
 import { I32, OP, unsigned } from "./encoding.js";
 import { library } from "./library.js";
 
@@ -44,23 +44,23 @@ export class Linker {
   }
 
   /**
-   * `data` must be in memory before the module runs. A host refuses a whole module for one instruction that it lacks, so
-   * a version with relaxed SIMD travels in a custom section of the plain one.
+   * A host refuses a whole module for one instruction that it lacks, so a version with relaxed SIMD travels in a custom
+   * section of the plain one.
    */
-  finish(): { wasm: Uint8Array; data: readonly Chunk[] } {
+  finish(): Uint8Array {
     const { relaxed } = library();
-    const { wasm, data } = this.assemble((index) => index);
-    if (![...relaxed.keys()].some((index) => this.linked.has(index))) return { wasm, data };
+    const wasm = this.assemble((index) => index);
+    if (![...relaxed.keys()].some((index) => this.linked.has(index))) return wasm;
     const twin = this.assemble((index) => relaxed.get(index) ?? index);
-    return { wasm: join([wasm, section(0, join([text(RELAXED_SECTION), twin.wasm]))]), data };
+    return join([wasm, section(0, join([text(RELAXED_SECTION), twin]))]);
   }
 
-  private assemble(choose: (index: number) => number): { wasm: Uint8Array; data: readonly Chunk[] } {
+  private assemble(choose: (index: number) => number): Uint8Array {
     const kernels = library();
     const signatures: Bytes[] = [STEP_SIGNATURE];
     const types: Bytes[] = [];
     const bodies: Bytes[] = [];
-    let [usesData, usesGlobals] = [false, false];
+    let usesGlobals = false;
     // The map grows as the loop finds callees.
     for (const index of this.linked.keys()) {
       const kernel = kernels.functionAt(choose(index));
@@ -68,11 +68,10 @@ export class Linker {
       if (!signatures.includes(kernel.signature)) signatures.push(kernel.signature);
       types.push(unsigned(signatures.indexOf(kernel.signature)));
       bodies.push(join(code));
-      usesData ||= kernel.usesData;
       usesGlobals ||= kernel.usesGlobals;
     }
     const exports = this.steps.map((_, entry) => join([text(`f${entry}`), [0], unsigned(bodies.length + entry)]));
-    const wasm = join([
+    return join([
       HEADER,
       section(1, vector(signatures)),
       section(2, vector([join([text("env"), text("memory"), [2, 1, 1], unsigned(65536)])])),
@@ -81,6 +80,5 @@ export class Linker {
       section(7, vector(exports)),
       section(10, vector([...bodies, ...this.steps].map(sized))),
     ]);
-    return { wasm, data: usesData ? kernels.data : [] };
   }
 }

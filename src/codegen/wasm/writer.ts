@@ -91,7 +91,7 @@ export class FunctionWriter {
       current[operand] = get(local);
       return [opcode, ...unsigned(local)];
     });
-    if (kernel.usesData || kernel.usesGlobals) this.call(name);
+    if (kernel.usesGlobals) this.call(name);
     return this.keep(scope, V128, ...code);
   }
 
