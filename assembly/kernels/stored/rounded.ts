@@ -4,7 +4,7 @@
 import { addPair, narrowed } from "../panel";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone
 import { blockOffset, Codes, streamsApart, widen_codes_i16 } from "./codes";
-import { rounded_row_u2, rounded_row_u4, rounded_row_u8 } from "./rounded-row";
+import { rounded_row_u2, rounded_row_u4, rounded_row_u8, rounded_strip_u4 } from "./rounded-row";
 import { groupScale, groupSum, HEADER_WORDS, share, TILED } from "./rounding";
 import { boundSums, dot, STRETCH, startSums } from "./widened";
 
@@ -157,7 +157,8 @@ export function gemm_rounded(
     for (let r = whole; r < rows; r++) {
       const row = a + r * aStride;
       const sums = c + r * cStride;
-      if (codes.bits === 4) rounded_row_u4(row, groupPairs, codes, p, panels, sums);
+      if (codes.bits === 4 && apart === panels) rounded_strip_u4(row, groupPairs, codes, p, sums + 32 * p);
+      else if (codes.bits === 4) rounded_row_u4(row, groupPairs, codes, p, panels, sums);
       else if (codes.bits === 8) rounded_row_u8(row, groupPairs, codes, p, panels, sums);
       else rounded_row_u2(row, groupPairs, codes, p, panels, sums);
     }
