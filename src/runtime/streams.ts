@@ -11,17 +11,20 @@ const TRIALS = 16;
 const PERIOD = 1024;
 
 export function choosingStreams(memory: Memory, execute: Execute): Execute {
-  let [runs, lead, last] = [0, 0, 0];
+  const times: number[] = [];
+  let [runs, lead] = [0, 0];
   return (inputs, stays) => {
     const turn = runs++ % PERIOD;
-    memory.words[SPLITS / 4] = turn < TRIALS ? turn & 1 : Number(lead > 0);
-    if (turn >= TRIALS) return execute(inputs, stays);
+    const isTrial = turn < TRIALS;
+    // Two at a time, since a caller may well alternate between two kinds of run.
+    const splits = isTrial ? turn & 2 : lead > 0;
+    memory.words[SPLITS / 4] = splits ? 1 : 0;
+    if (!isTrial) return execute(inputs, stays);
     const start = performance.now();
     const result = execute(inputs, stays);
-    const time = performance.now() - start;
-    // Each run has one vote against the one before, so neither a long prompt nor a host that warms up can decide.
-    lead = turn && lead + Math.sign(turn & 1 ? last - time : time - last);
-    last = time;
+    times[turn] = performance.now() - start;
+    // Each run has one vote, so neither a long prompt nor a host that warms up can decide.
+    lead = turn < 2 ? 0 : lead + Math.sign(times[turn - 2] - times[turn]) * (splits ? 1 : -1);
     return result;
   };
 }

@@ -50,9 +50,9 @@ async function expectAloneAsInTile(body, data, constants, options = {}) {
   };
   for (const threads of [1, 3]) {
     const model = await load(artifact, { threads });
-    // A model's first run reads one stream, and its second four.
-    const alone = [model.run([topRows(data)]), model.run([topRows(data)])];
-    expect(alone).toEqual(new Array(2).fill(topRows(model.run([data]))));
+    // A model's first two runs read one stream, and its third four.
+    const alone = [0, 1, 2].map(() => model.run([topRows(data)]));
+    expect(alone).toEqual(new Array(3).fill(topRows(model.run([data]))));
     model.dispose();
   }
 }

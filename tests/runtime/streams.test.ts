@@ -22,9 +22,14 @@ function choices(runs, timeOf) {
 }
 
 test.each([0, 1])("it settles on the faster way (%i), past a long prompt, a pause and a warming host", (faster) => {
-  const disturbance = (run) => (run === faster || run === 6 + faster ? 500 : 8 / (1 + run));
+  const disturbance = (run) => (run === 2 * faster || run === 8 + 2 * faster ? 500 : 8 / (1 + run));
   const made = choices(100, (run, splits) => (splits === faster ? 10 : 12) + disturbance(run));
   expect(new Set(made.slice(16))).toEqual(new Set([faster]));
+});
+
+test.each([0, 1])("runs that are long and short in turn do not hide the faster way (%i)", (faster) => {
+  const made = choices(20, (run, splits) => (splits === faster ? 10 : 12) * (run % 2 === faster ? 5 : 1));
+  expect(made.at(-1)).toBe(faster);
 });
 
 test("a clock that stands still, as in some hosts, leaves one stream", () => {
