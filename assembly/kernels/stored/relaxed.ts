@@ -224,7 +224,7 @@ export function byte_row_relaxed(a: usize, groupPairs: i32, codes: Codes, panel:
   else inline.always(row(true, false, a, groupPairs, codes, panel, panels, c));
 }
 
-/** As `gemm_rounded`. */
+/** As `gemm_rounded_u4`. */
 export function gemm_bytes(
   a: usize,
   aStride: usize,

@@ -126,7 +126,8 @@ export function rounded_tiles(
 }
 
 /** `a` is what `round_rows` wrote. The strips hold whole groups, and `panels` is a number of whole strips. */
-export function gemm_rounded(
+function multiply(
+  bits: i32,
   a: usize,
   aStride: usize,
   rows: i32,
@@ -153,15 +154,68 @@ export function gemm_rounded(
   }
   // Several rows take turns at each strip, while that is in cache.
   const apart = streamsApart(codes, panels);
-  for (let p = 0; p < apart; p += codes.bits === 8 ? 1 : 2) {
+  for (let p = 0; p < apart; p += bits === 8 ? 1 : 2) {
     for (let r = whole; r < rows; r++) {
       const row = a + r * aStride;
       const sums = c + r * cStride;
-      if (codes.bits === 4 && apart === panels) rounded_strip_u4(row, groupPairs, codes, p, sums + 32 * p);
-      else if (codes.bits === 4) rounded_row_u4(row, groupPairs, codes, p, panels, sums);
-      else if (codes.bits === 8) rounded_row_u8(row, groupPairs, codes, p, panels, sums);
+      if (bits === 4 && apart === panels) rounded_strip_u4(row, groupPairs, codes, p, sums + 32 * p);
+      else if (bits === 4) rounded_row_u4(row, groupPairs, codes, p, panels, sums);
+      else if (bits === 8) rounded_row_u8(row, groupPairs, codes, p, panels, sums);
       else rounded_row_u2(row, groupPairs, codes, p, panels, sums);
     }
   }
   boundSums(rows, panels, c, cStride, low, high);
+}
+
+// One for each width of code, so that a model links only the row kernels that it uses.
+
+export function gemm_rounded_u2(
+  a: usize,
+  aStride: usize,
+  rows: i32,
+  group: i32,
+  codes: Codes,
+  panels: i32,
+  c: usize,
+  cStride: usize,
+  bias: usize,
+  low: i32,
+  high: i32,
+  work: usize,
+): void {
+  inline.always(multiply(2, a, aStride, rows, group, codes, panels, c, cStride, bias, low, high, work));
+}
+
+export function gemm_rounded_u4(
+  a: usize,
+  aStride: usize,
+  rows: i32,
+  group: i32,
+  codes: Codes,
+  panels: i32,
+  c: usize,
+  cStride: usize,
+  bias: usize,
+  low: i32,
+  high: i32,
+  work: usize,
+): void {
+  inline.always(multiply(4, a, aStride, rows, group, codes, panels, c, cStride, bias, low, high, work));
+}
+
+export function gemm_rounded_u8(
+  a: usize,
+  aStride: usize,
+  rows: i32,
+  group: i32,
+  codes: Codes,
+  panels: i32,
+  c: usize,
+  cStride: usize,
+  bias: usize,
+  low: i32,
+  high: i32,
+  work: usize,
+): void {
+  inline.always(multiply(8, a, aStride, rows, group, codes, panels, c, cStride, bias, low, high, work));
 }

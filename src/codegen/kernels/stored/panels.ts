@@ -91,7 +91,7 @@ function roundedPanels(graph: StageGraph, operand: Operand, given: CodedWeight):
     rounding: { parameters: [shape[1], group, weight.inBytes ? 8 : 16, 2 ** (bits - 1), rowBytes], rowBytes },
     workBytes: () => WORK_BYTES + DESCRIPTION_BYTES,
     multiply(calls, { left, count, item, first, panels, output, work }) {
-      const [kernel, codes] = [weight.inBytes ? "gemm_bytes" : "gemm_rounded", I.add(work, WORK_BYTES)];
+      const [kernel, codes] = [weight.inBytes ? "gemm_bytes" : `gemm_rounded_u${bits}`, I.add(work, WORK_BYTES)];
       describe(calls, codes, item, first);
       calls.call(kernel, left.address, rowBytes, count, group, codes, panels, ...output, work);
     },
