@@ -39,7 +39,8 @@ const isNarrow = ({ kind, dtype }: Term): boolean => kind === "load" && bytesPer
 
 /**
  * Parameters that change from run to run would have the codes copied each time. Those that are stored in fewer than 32
- * bits stay that small in an artifact to be shipped, and joining them at load would take room for a second copy of the codes.
+ * bits stay that small in an artifact that is shipped, and joining them at load would take room for a second copy of the
+ * codes.
  */
 const mayJoin = ({ options }: StageGraph, term: Term): boolean =>
   readsOnlyConstants(term) && (options.mayWiden || !someTerm(term, isNarrow));
