@@ -2,6 +2,7 @@
 // weights has a scale of its own, so no position can spoil another. Rounding halves an array, and its scales follow it.
 
 import { addPair, interleaved_panel_i16, storePair } from "../panel";
+import { LEAST, nearest, shifted } from "../stored/rounding";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone.
 import { largestLane, Task, TILE } from "./task";
 
@@ -9,13 +10,6 @@ import { largestLane, Task, TILE } from "./task";
 const ROW_LIMIT: f32 = 8191;
 /** The integers of a query, or of a row of weights, add up to no more than this. Times the other limit, it fits 31 bits. */
 const SUM_LIMIT: f32 = 261000;
-/** The bits of 2^-100. As the least magnitude, it keeps a factor finite. */
-const LEAST: i32 = 0x0d800000;
-
-/** The nearest integers lie in the low bits. */
-function shifted(x: v128, factor: v128): v128 {
-  return f32x4.add(f32x4.mul(x, factor), f32x4.splat(12582912));
-}
 
 function pairOf(low: v128, high: v128): v128 {
   return i16x8.shuffle(low, i32x4.shl(high, 16), 0, 9, 2, 11, 4, 13, 6, 15);
@@ -23,7 +17,6 @@ function pairOf(low: v128, high: v128): v128 {
 
 /** Rounds four rows of `bytes` where they lie. The scale of a row with a NaN or an infinity is NaN. */
 export function attention_round_rows(from: usize, bytes: i32, scales: usize): void {
-  const shifter = f32x4.splat(12582912);
   let to = from;
   for (let row = 0; row < 4; row++) {
     const end = from + bytes;
@@ -35,8 +28,7 @@ export function attention_round_rows(from: usize, bytes: i32, scales: usize): vo
     const factor = f32x4.splat(ROW_LIMIT / largest);
     store<f32>(scales + 4 * row, largest / ROW_LIMIT + (largest - largest));
     do {
-      const early = i32x4.sub(shifted(v128.load(from), factor), shifter);
-      v128.store(to, i16x8.narrow_i32x4_s(early, i32x4.sub(shifted(v128.load(from, 16), factor), shifter)));
+      v128.store(to, i16x8.narrow_i32x4_s(nearest(v128.load(from), factor), nearest(v128.load(from, 16), factor)));
       from += 32;
       to += 16;
     } while (from !== end);

@@ -8,7 +8,7 @@ import { leadingRows } from "../gemm";
 import { INTERLEAVED, narrowed, storePair } from "../panel";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone
 import { Codes, pairAt, splitsStreams } from "./codes";
-import { dot, laneSum } from "./widened";
+import { dot, fourDots, laneSum } from "./widened";
 
 /** The sum of each row of int16. */
 export function row_totals(a: usize, aStride: usize, step: usize, rows: i32, pairs: i32, to: usize): void {
@@ -123,10 +123,6 @@ export function interleaved_panel_u8(
   cStride: usize,
 ): void {
   inline.always(tiles(true, a, aStride, rows, totals, panel, pairs, zeros, c, cStride));
-}
-
-function fourDots(x0: v128, x1: v128, x2: v128, x3: v128, w0: v128, w1: v128, w2: v128, w3: v128): v128 {
-  return dot(dot(dot(i32x4.dot_i16x8_s(x0, w0), x1, w1), x2, w2), x3, w3);
 }
 
 function upper(codes: v128): v128 {

@@ -5,7 +5,7 @@ import { addPair, narrowed, storePair } from "../panel";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone
 import { blockOffset, Codes, fieldMask, fieldShift, pairAt, streamsApart } from "./codes";
 import { ALONE, groupScale, groupSum, HEADER_WORDS, share } from "./rounding";
-import { dot } from "./widened";
+import { dot, fourDots } from "./widened";
 
 /** `block` is the address of the columns' scales, and `toZeros` leads to their zeros. */
 function addPanel(
@@ -152,13 +152,15 @@ function addNibbles(
 }
 
 function lowBytes(x0: v128, x1: v128, x2: v128, x3: v128, w0: v128, w1: v128, w2: v128, w3: v128, mask: v128): v128 {
-  const early = dot(i32x4.dot_i16x8_s(x0, v128.and(w0, mask)), x1, v128.and(w1, mask));
-  return dot(dot(early, x2, v128.and(w2, mask)), x3, v128.and(w3, mask));
+  return inline.always(
+    fourDots(x0, x1, x2, x3, v128.and(w0, mask), v128.and(w1, mask), v128.and(w2, mask), v128.and(w3, mask)),
+  );
 }
 
 function highBytes(x0: v128, x1: v128, x2: v128, x3: v128, w0: v128, w1: v128, w2: v128, w3: v128): v128 {
-  const early = dot(i32x4.dot_i16x8_s(x0, i16x8.shr_u(w0, 8)), x1, i16x8.shr_u(w1, 8));
-  return dot(dot(early, x2, i16x8.shr_u(w2, 8)), x3, i16x8.shr_u(w3, 8));
+  return inline.always(
+    fourDots(x0, x1, x2, x3, i16x8.shr_u(w0, 8), i16x8.shr_u(w1, 8), i16x8.shr_u(w2, 8), i16x8.shr_u(w3, 8)),
+  );
 }
 
 /** A group of a panel of 8-bit codes. */

@@ -11,6 +11,18 @@ export const HEADER_WORDS: usize = 4;
 export const ALONE: usize = 4;
 export const TILED: usize = 16;
 
+/** The bits of 2^-100. As the least magnitude, it keeps a factor finite. */
+export const LEAST: i32 = 0x0d800000;
+
+/** Adding 1.5 * 2^23 leaves the nearest integer in a float's low bits. */
+export function shifted(x: v128, factor: v128): v128 {
+  return f32x4.add(f32x4.mul(x, factor), f32x4.splat(12582912));
+}
+
+export function nearest(x: v128, factor: v128): v128 {
+  return i32x4.sub(shifted(x, factor), f32x4.splat(12582912));
+}
+
 export function groupScale(header: usize, step: usize): v128 {
   return v128.load32_splat(header + step);
 }
@@ -45,8 +57,8 @@ function roundGroup(
   step: usize,
 ): void {
   const last = from + 4 * size;
-  // As integers, so that a NaN is the largest. The least keeps the factor finite.
-  let most = i32x4.splat(0x0d800000);
+  // As integers, so that a NaN is the largest.
+  let most = i32x4.splat(LEAST);
   let at = from;
   do {
     most = i32x4.max_s(most, f32x4.abs(inline.always(fourFloats(isShort, at, end))));
@@ -57,20 +69,12 @@ function roundGroup(
   const largest = f32x4.extract_lane(most, 0);
   const limit = <f32>((1 << (bits - 1)) - 1);
   const factor = f32x4.splat(limit / largest);
-  // Adding 1.5 * 2^23 leaves the nearest integer in a float's low bits.
-  const shifter = f32x4.splat(12582912);
   let sums = i32x4.splat(0);
   let out = to + HEADER_WORDS * step;
   at = from;
   do {
-    const early = i32x4.sub(
-      f32x4.add(f32x4.mul(inline.always(fourFloats(isShort, at, end)), factor), shifter),
-      shifter,
-    );
-    const late = i32x4.sub(
-      f32x4.add(f32x4.mul(inline.always(fourFloats(isShort, at + 16, end)), factor), shifter),
-      shifter,
-    );
+    const early = inline.always(nearest(fourFloats(isShort, at, end), factor));
+    const late = inline.always(nearest(fourFloats(isShort, at + 16, end), factor));
     sums = i32x4.add(sums, i32x4.add(early, late));
     let words = i16x8.narrow_i32x4_s(early, late);
     if (bits === 8) {

@@ -237,6 +237,10 @@ export function dot(sum: v128, a: v128, b: v128): v128 {
   return i32x4.add(sum, i32x4.dot_i16x8_s(a, b));
 }
 
+export function fourDots(x0: v128, x1: v128, x2: v128, x3: v128, w0: v128, w1: v128, w2: v128, w3: v128): v128 {
+  return dot(dot(dot(i32x4.dot_i16x8_s(x0, w0), x1, w1), x2, w2), x3, w3);
+}
+
 export function laneSum(sums: v128): i32 {
   const two = i32x4.add(sums, i32x4.shuffle(sums, sums, 2, 3, 0, 1));
   return i32x4.extract_lane(two, 0) + i32x4.extract_lane(two, 1);
