@@ -5,6 +5,7 @@
 // the optimiser does not inline them. Every sum runs in the order of the axis, whichever function computes it.
 // Hot loops test at their end: V8 computes what is constant in any other loop anew each time round.
 
+import { readAhead } from "./ahead";
 import { bounded, isBounded, splatBits } from "./finish";
 
 /** As a step, it says that the rows are as `interleave_rows` wrote them. */
@@ -76,6 +77,9 @@ export function multiplyTile<T>(
   lowBits: i32,
   highBits: i32,
   interleaved: bool = false,
+  readsAhead: bool = false,
+  ahead: usize = 0,
+  pace: usize = 0,
 ): void {
   let c00 = initial ? v128.load(initial) : i32x4.splat(0);
   let c01 = initial ? v128.load(initial, 16) : c00;
@@ -103,6 +107,7 @@ export function multiplyTile<T>(
   b = interleaved ? narrowed(b) : b;
   do {
     const turn = unrolled(8);
+    if (readsAhead && turn === 0) ahead = readAhead(ahead, pace);
     const b0 = v128.load(b, 32 * turn);
     const b1 = v128.load(b, 32 * turn + 16);
     const x0 = v128.load32_splat(interleaved ? a0 : a0 + offset);

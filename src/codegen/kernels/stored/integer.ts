@@ -10,26 +10,26 @@ import { INTERLEAVED, MOST_BLOCK_ROWS, PANEL, type Panels, type Task, TILE_ROWS 
 import { DESCRIPTION_BYTES, packStrips } from "./placement.js";
 import { codedWeight } from "./strips.js";
 
-/** Fewer rows do not repay the sums of weights that Strassen's method takes. */
-const FEWEST_HALVED = 40;
-/** Twice this, with a code added to each, fits 16 bits. */
-const LARGEST_HALVED = 2 ** 14 - 512;
+/** Smaller products do not repay the sums that Strassen's method takes. */
+const STRASSEN = { rows: 48, pairs: 96, columns: 128 };
+/** It cuts every axis into this many parts, and adds as many elements in 16 bits. */
+const PARTS = 4;
 
 /** The work memory holds the description of the codes, each row's total, and then what Strassen's method needs. */
 const TOTALS = DESCRIPTION_BYTES;
-const HALVES = TOTALS + 4 * MOST_BLOCK_ROWS;
-/** For each pair and for each row, in `gemm_strassen`. The sums of rows follow. */
-const FACTOR_BYTES = 112;
+const FACTORS = TOTALS + 4 * MOST_BLOCK_ROWS;
+/** The work of `gemm_strassen`. The left factors follow. */
+const productBytes = (rows: Int, pairs: number): Int => I.add(56 * pairs, I.mul(280, rows));
 
 /** Gives the number of rows that it has multiplied. */
-function multiplyHalves(calls: KernelCalls, { left, fresh, count, panels, output, work }: Task, pairs: number): Int {
-  const unit = 2 * TILE_ROWS;
-  const rows = I.mul(I.less(FEWEST_HALVED - 1, count), I.div(count, unit), unit);
+function multiplyParts(calls: KernelCalls, { left, fresh, count, panels, output, work }: Task, pairs: number): Int {
+  const unit = PARTS * TILE_ROWS;
+  const rows = I.mul(I.less(STRASSEN.rows - 1, count), I.div(count, unit), unit);
   if (left.step !== INTERLEAVED || rows === 0) return 0;
-  const factors = I.add(work, HALVES);
-  const sums = I.add(factors, I.mul(FACTOR_BYTES, I.add(pairs, rows)));
-  calls.call("strassen_rows", left.address, I.mul(rows, fresh), pairs, sums);
-  calls.call("gemm_strassen", left.address, sums, rows, work, panels, ...output, factors);
+  const products = I.add(work, FACTORS);
+  const factors = I.add(products, productBytes(rows, pairs));
+  calls.call("strassen_rows", left.address, I.mul(rows, fresh), pairs, factors);
+  calls.call("gemm_strassen", factors, rows, I.add(work, TOTALS), work, panels, ...output, products);
   return rows;
 }
 
@@ -41,23 +41,28 @@ export function integerPanels(graph: StageGraph, operand: Operand, left: Operand
   const { operands, describe } = packStrips(graph, operand, { ...weight, signedTop: true }, false);
   const [, depth, columns] = weight.shape;
   const pairs = Math.ceil(depth / 2);
-  const halves =
-    pairs % 2 === 0 && columns % (2 * PANEL) === 0 && Math.max(largestZero, magnitudeOf(left)) <= LARGEST_HALVED;
+  const cuts =
+    pairs % PARTS === 0 &&
+    columns % (PARTS * PANEL) === 0 &&
+    pairs >= STRASSEN.pairs &&
+    columns >= STRASSEN.columns &&
+    PARTS * magnitudeOf(left) < 2 ** 15;
   return {
     operands,
-    unit: halves ? 2 * PANEL : PANEL,
+    unit: cuts ? PARTS * PANEL : PANEL,
     workBytes: (rows) =>
-      HALVES + (halves && rows >= FEWEST_HALVED ? FACTOR_BYTES * (pairs + rows) + 5 * rows * pairs : 0),
+      FACTORS + (cuts && rows >= STRASSEN.rows ? (productBytes(rows, pairs) as number) + (49 * rows * pairs) / 4 : 0),
     multiply(calls, task) {
       const { left, fresh, item, first, panels, output, work } = task;
+      const [totals, [sums, stride]] = [I.add(work, TOTALS), output];
       describe(calls, work, item, first);
-      const done = halves ? multiplyHalves(calls, task, pairs) : 0;
+      calls.call("row_totals", left.address, left.stride, left.step, I.mul(task.count, fresh), pairs, totals);
+      const done = cuts ? multiplyParts(calls, task, pairs) : 0;
       const count = I.sub(task.count, done);
       if (count === 0) return;
-      const rows = [I.add(left.address, I.mul(done, left.stride)), left.stride, left.step];
-      const [totals, [sums, stride]] = [I.add(work, TOTALS), output];
-      calls.call("row_totals", ...rows, I.mul(count, fresh), pairs, totals);
-      calls.call("gemm_codes_i16", ...rows, count, totals, work, panels, I.add(sums, I.mul(done, stride)), stride);
+      const rows = [I.add(left.address, I.mul(done, left.stride)), left.stride, left.step, count];
+      const rest = [I.add(sums, I.mul(done, stride)), stride];
+      calls.call("gemm_codes_i16", ...rows, I.add(totals, I.mul(4, done)), work, panels, ...rest);
     },
   };
 }
