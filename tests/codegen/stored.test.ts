@@ -241,22 +241,24 @@ describe("many rows, which Strassen's method multiplies", () => {
   };
 
   test.each([
-    ["uint8", "int8", 260, 144],
-    ["int8", "uint8", 259, 160],
-    ["uint8", "uint8", 258, 144],
-    ["uint8", "int8", 260, 136],
+    ["uint8", "int8", 264, 160],
+    ["int8", "uint8", 263, 128],
+    ["uint8", "uint8", 260, 160],
+    ["uint8", "int8", 264, 144],
+    ["uint8", "uint8", 256, 1120],
+    ["int8", "int8", 3200, 128],
   ])("%s by %s, %i deep and %i wide", async (left, right, depth, units) => {
     const codes = (dtype, shape, seed) => random(dtype, shape, seed, ...(dtype === "int8" ? [-128, 128] : [0, 256]));
     const [data, weights] = [codes(left, [175, depth], 1), codes(right, [units, depth], 2)];
     const zeros = random("int16", [units, 1], 3, -128, 256);
     const model = await build(body.replace("%a", 'cast(%a, dtype="int16")'), [data, weights, zeros]);
-    expectExact(model, data, weights, zeros, [39, 40, 47, 128, 175]);
+    expectExact(model, data, weights, zeros, [1, 11, 12, 31, 32, 47, 48, 128, 175]);
   });
 
   test.each([
-    [15872, 15872],
+    [8191, 16384],
+    [8192, 100],
     [32767, 100],
-    [100, 16384],
   ])("are exact with elements up to %i and zero points up to %i", async (largest, zero) => {
     const signs = (count, seed) => numbersOf(random("int8", [count], seed, 0, 2)).map((bit) => 2 * bit - 1);
     const extremes = (shape, size, seed) =>

@@ -4,6 +4,7 @@
 // them whole gives the left sum plus 256 times the right one, which is taken off afterwards: sums wrap around, so that
 // is exact. The zero points come out as their product with each row's total.
 
+import { following, paceOf, readAhead } from "../ahead";
 import { leadingRows } from "../gemm";
 import { INTERLEAVED, narrowed, storePair } from "../panel";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone
@@ -42,6 +43,9 @@ function storeApart(c: usize, mixed: v128, right: v128): void {
   storePair(c, i32x4.sub(mixed, i32x4.shl(right, 8)), right);
 }
 
+/** Fewer rows would read ahead faster than a processor fetches, and leading rows serve them better. */
+const FEWEST_AHEAD: i32 = 12;
+
 /** One panel in tiles of four rows, as in panel.ts. */
 function tiles(
   interleaved: bool,
@@ -55,6 +59,8 @@ function tiles(
   c: usize,
   cStride: usize,
 ): void {
+  const pace = interleaved && rows >= FEWEST_AHEAD ? paceOf((64 * pairs) / rows, pairs) : 0;
+  let ahead = following(panel, 16 * pairs);
   do {
     let c01 = rightStart(zeros, v128.load32_splat(totals));
     let c00 = mixedStart(zeros, v128.load32_splat(totals), c01);
@@ -69,6 +75,7 @@ function tiles(
     const end = at + (interleaved ? 16 : 4) * pairs;
     do {
       const turn = unrolled(8);
+      if (interleaved && turn === 0) ahead = readAhead(ahead, pace);
       const both = v128.load(b, 16 * turn);
       const right = i16x8.shr_s(both, 8);
       const x0 = v128.load32_splat(at);
@@ -234,7 +241,8 @@ export function gemm_codes_i16(
   const whole = rows & ~3;
   const pairs = codes.pairs;
   for (let top = 0; top < whole; ) {
-    const count = top ? whole - top : leadingRows(whole, pairs, panels);
+    const count =
+      top || (step === INTERLEAVED && whole >= FEWEST_AHEAD) ? whole - top : leadingRows(whole, pairs, panels);
     const from = a + top * aStride;
     const own = totals + 4 * top;
     for (let p = 0; p < panels; p++) {

@@ -1,9 +1,10 @@
 // Float products with codes, on the 16-bit dot product, which multiplies twice as fast as float32 and is exact.
 // Every function adds the same floats in the same order, so a row's result does not depend on the rows beside it.
 
+import { following, readAhead } from "../ahead";
 import { addPair, narrowed } from "../panel";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone
-import { blockOffset, Codes, streamsApart, widen_codes_i16 } from "./codes";
+import { blockOffset, Codes, pairAt, panelShift, streamsApart, widen_codes_i16 } from "./codes";
 import { rounded_row_u2, rounded_row_u4, rounded_row_u8, rounded_strip_u4 } from "./rounded-row";
 import { groupScale, groupSum, HEADER_WORDS, share, TILED } from "./rounding";
 import { boundSums, dot, STRETCH, startSums } from "./widened";
@@ -42,6 +43,8 @@ function tiles(
   widened: usize,
   c: usize,
   cStride: usize,
+  ahead: usize,
+  pace: usize,
 ): void {
   const scales = codes.scales + blockOffset(codes, panel, 0);
   const toZeros = codes.zeros - codes.scales;
@@ -52,6 +55,7 @@ function tiles(
     let weights = narrowed(widened);
     let pair = first;
     do {
+      ahead = readAhead(ahead, pace);
       const header = a;
       a += HEADER_WORDS * TILED;
       const end = a + TILED * groupPairs;
@@ -121,8 +125,16 @@ export function rounded_tiles(
   c: usize,
   cStride: usize,
 ): void {
-  if (codes.zeros) inline.always(tiles(true, a, aStride, rows, groupPairs, codes, panel, first, pairs, b, c, cStride));
-  else inline.always(tiles(false, a, aStride, rows, groupPairs, codes, panel, first, pairs, b, c, cStride));
+  const shift = panelShift(codes);
+  const own = pairAt(codes, panel, first);
+  const strip = 16 * codes.pairs + codes.gap * codes.blocks;
+  const bytes = (pairAt(codes, panel, first + pairs) - own) >> shift;
+  const ahead = following(own, strip) + bytes * (panel & ((1 << shift) - 1));
+  const pace = (4 * bytes * groupPairs) / (rows * pairs);
+  if (codes.zeros)
+    inline.always(tiles(true, a, aStride, rows, groupPairs, codes, panel, first, pairs, b, c, cStride, ahead, pace));
+  else
+    inline.always(tiles(false, a, aStride, rows, groupPairs, codes, panel, first, pairs, b, c, cStride, ahead, pace));
 }
 
 /** `a` is what `round_rows` wrote. The strips hold whole groups, and `panels` is a number of whole strips. */

@@ -20,6 +20,7 @@ import {
   type Blocking,
   blockingFor,
   INTERLEAVED,
+  INTERLEAVING,
   PANEL,
   type Panels,
   type Rounding,
@@ -43,9 +44,6 @@ export interface Product {
   /** `fresh` is 0 if the task before asked for the same rows. */
   rows(calls: KernelCalls, item: Int, top: Int, count: Int, fresh: Int): Rows;
 }
-
-/** A smaller product does not repay the copy, and a larger copy would leave the second-level cache. */
-const INTERLEAVING = { columns: 128, rows: 8, rowBytes: 512, bytes: 800_000 };
 
 /** The bytes of a row in a block's interleaved copy, or 0 if it is better read where it is. */
 function interleavedBytes({ shape, rowAxis, depth, weights, arithmetic, block }: Product): number {

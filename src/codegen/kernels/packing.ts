@@ -62,6 +62,9 @@ export function packed(graph: StageGraph, source: Operand, perWord: number): Sta
 /** The step that tells a kernel that its rows are interleaved. */
 export const INTERLEAVED = 1;
 
+/** A smaller product does not repay the copy, and a larger copy would leave the second-level cache. */
+export const INTERLEAVING = { columns: 128, rows: 8, rowBytes: 512, bytes: 800_000 };
+
 /** Where a block's rows of the left operand are. In bytes. */
 export interface Rows {
   readonly address: Int;
@@ -100,6 +103,8 @@ export interface Panels {
   readonly unit: number;
   /** Set if it takes its left operand as assembly/kernels/stored/rounding.ts writes it. */
   readonly rounding?: Rounding;
+  /** Set if it is slower on blocks of more rows. */
+  readonly mostRows?: number;
   /** Its scratch memory, for blocks of this many rows. */
   workBytes(rows: number): number;
   multiply(calls: KernelCalls, task: Task): void;
@@ -139,22 +144,28 @@ export interface Blocking {
 /** Rows that are prepared for a block are read once for each panel, so they should stay in the second-level cache. */
 const PATCH_BYTES = 160_000;
 
+/** An epilogue sets up each row anew, so blocks are wider where that leaves this many for threads to share. */
+const FEWEST_WIDE_BLOCKS = 16;
+
 /**
  * A block's result should stay in the first-level cache. With a short sum the epilogue weighs most, and it likes long
  * rows; with a long one the weights do, and more rows make more use of each panel.
  */
-export function blockingFor(rows: Int, depth: Int, columns: Int, { unit, rounding }: Panels, patchBytes = 0): Blocking {
-  const mostRows = Math.min(PATCH_BYTES / patchBytes, (2 * PATCH_BYTES) / (rounding?.rowBytes ?? 0));
+export function blockingFor(rows: Int, depth: Int, columns: Int, weights: Panels, patchBytes = 0): Blocking {
+  const { unit, rounding, mostRows: suited = Infinity } = weights;
+  const mostRows = Math.min(suited, PATCH_BYTES / patchBytes, (2 * PATCH_BYTES) / (rounding?.rowBytes ?? 0));
   const isShort = estimate(depth) <= 128;
   // Long sums go in narrow blocks even for one row, so that threads can share them evenly.
   if (highOf(rows) < TILE_ROWS) return { rows: TILE_ROWS, columns: evenPart(columns, isShort ? 256 : 64, 4 * PANEL) };
-  const width = evenPart(columns, isShort ? 128 : 32, unit);
+  const narrow = evenPart(columns, isShort ? 128 : 32, unit);
+  const widest = 32 * Math.min(4, Math.floor(estimate(columns) / (32 * FEWEST_WIDE_BLOCKS)));
+
   return {
     rows: evenPart(
       rows,
-      Math.min(MOST_BLOCK_ROWS, 4096 / width, Math.max(mostRows < 1 ? TILE_ROWS : 4 * TILE_ROWS, mostRows)),
+      Math.min(MOST_BLOCK_ROWS, 4096 / narrow, Math.max(mostRows < 1 ? TILE_ROWS : 4 * TILE_ROWS, mostRows)),
       TILE_ROWS,
     ),
-    columns: width,
+    columns: widest > narrow ? evenPart(columns, widest, unit) : narrow,
   };
 }

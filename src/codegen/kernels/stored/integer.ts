@@ -6,28 +6,30 @@ import * as I from "../../../algebra/int.js";
 import type { KernelCalls } from "../../stages/block-kernel.js";
 import type { StageGraph } from "../../stages/graph.js";
 import { magnitudeOf, rangeOfTerm } from "../operands/magnitude.js";
-import { INTERLEAVED, MOST_BLOCK_ROWS, PANEL, type Panels, type Task, TILE_ROWS } from "../packing.js";
+import { INTERLEAVED, INTERLEAVING, MOST_BLOCK_ROWS, PANEL, type Panels, type Task, TILE_ROWS } from "../packing.js";
 import { DESCRIPTION_BYTES, packStrips } from "./placement.js";
 import { codedWeight } from "./strips.js";
 
-/** Smaller products do not repay the sums that Strassen's method takes. */
-const STRASSEN = { rows: 48, pairs: 96, columns: 128 };
-/** It cuts every axis into this many parts, and adds as many elements in 16 bits. */
+/** Strassen's method cuts every axis into this many parts, and adds as many elements in 16 bits. */
 const PARTS = 4;
+const ROW_UNIT = PARTS * TILE_ROWS;
+
+/** Fewer rows do not repay those sums. */
+const fewestRows = (columns: number): number => (columns < 512 ? 48 : 32);
 
 /** The work memory holds the description of the codes, each row's total, and then what Strassen's method needs. */
 const TOTALS = DESCRIPTION_BYTES;
 const FACTORS = TOTALS + 4 * MOST_BLOCK_ROWS;
 /** The work of `gemm_strassen`. The left factors follow. */
-const productBytes = (rows: Int, pairs: number): Int => I.add(56 * pairs, I.mul(280, rows));
+const WORK_BYTES = { pair: 56, row: 280 };
 
 /** Gives the number of rows that it has multiplied. */
-function multiplyParts(calls: KernelCalls, { left, fresh, count, panels, output, work }: Task, pairs: number): Int {
-  const unit = PARTS * TILE_ROWS;
-  const rows = I.mul(I.less(STRASSEN.rows - 1, count), I.div(count, unit), unit);
+function multiplyParts(calls: KernelCalls, task: Task, pairs: number, fewest: number): Int {
+  const { left, fresh, count, panels, output, work } = task;
+  const rows = I.mul(I.less(fewest - 1, count), I.div(count, ROW_UNIT), ROW_UNIT);
   if (left.step !== INTERLEAVED || rows === 0) return 0;
   const products = I.add(work, FACTORS);
-  const factors = I.add(products, productBytes(rows, pairs));
+  const factors = I.add(products, WORK_BYTES.pair * pairs, I.mul(WORK_BYTES.row, rows));
   calls.call("strassen_rows", left.address, I.mul(rows, fresh), pairs, factors);
   calls.call("gemm_strassen", factors, rows, I.add(work, TOTALS), work, panels, ...output, products);
   return rows;
@@ -44,20 +46,22 @@ export function integerPanels(graph: StageGraph, operand: Operand, left: Operand
   const cuts =
     pairs % PARTS === 0 &&
     columns % (PARTS * PANEL) === 0 &&
-    pairs >= STRASSEN.pairs &&
-    columns >= STRASSEN.columns &&
+    4 * pairs >= INTERLEAVING.rowBytes &&
     PARTS * magnitudeOf(left) < 2 ** 15;
+  const fewest = fewestRows(columns);
+  const interleavedRows = ROW_UNIT * Math.floor(INTERLEAVING.bytes / (4 * pairs * ROW_UNIT));
   return {
     operands,
+    mostRows: cuts && interleavedRows >= fewest ? interleavedRows : undefined,
     unit: cuts ? PARTS * PANEL : PANEL,
     workBytes: (rows) =>
-      FACTORS + (cuts && rows >= STRASSEN.rows ? (productBytes(rows, pairs) as number) + (49 * rows * pairs) / 4 : 0),
+      FACTORS + (cuts && rows >= fewest ? WORK_BYTES.pair * pairs + (WORK_BYTES.row + (49 * pairs) / 4) * rows : 0),
     multiply(calls, task) {
       const { left, fresh, item, first, panels, output, work } = task;
       const [totals, [sums, stride]] = [I.add(work, TOTALS), output];
       describe(calls, work, item, first);
       calls.call("row_totals", left.address, left.stride, left.step, I.mul(task.count, fresh), pairs, totals);
-      const done = cuts ? multiplyParts(calls, task, pairs) : 0;
+      const done = cuts ? multiplyParts(calls, task, pairs, fewest) : 0;
       const count = I.sub(task.count, done);
       if (count === 0) return;
       const rows = [I.add(left.address, I.mul(done, left.stride)), left.stride, left.step, count];
