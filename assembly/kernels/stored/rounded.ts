@@ -55,7 +55,6 @@ function tiles(
     let weights = narrowed(widened);
     let pair = first;
     do {
-      ahead = readAhead(ahead, pace);
       const header = a;
       a += HEADER_WORDS * TILED;
       const end = a + TILED * groupPairs;
@@ -78,6 +77,7 @@ function tiles(
       a += TILED;
       do {
         const turn = unrolled(15);
+        if (turn === 0) ahead = readAhead(ahead, pace);
         const b0 = v128.load(b, 32 * turn + 32);
         const b1 = v128.load(b, 32 * turn + 48);
         const x0 = v128.load32_splat(a);
@@ -129,8 +129,9 @@ export function rounded_tiles(
   const own = pairAt(codes, panel, first);
   const strip = 16 * codes.pairs + codes.gap * codes.blocks;
   const bytes = (pairAt(codes, panel, first + pairs) - own) >> shift;
-  const ahead = following(own, strip) + bytes * (panel & ((1 << shift) - 1));
-  const pace = (4 * bytes * groupPairs) / (rows * pairs);
+  const ahead = rows < 8 ? own : following(own, strip) + bytes * (panel & ((1 << shift) - 1));
+  const reads = (rows / 4) * (pairs / groupPairs) * ((groupPairs + 13) / 15);
+  const pace = rows < 8 ? 0 : bytes / reads;
   if (codes.zeros)
     inline.always(tiles(true, a, aStride, rows, groupPairs, codes, panel, first, pairs, b, c, cStride, ahead, pace));
   else
