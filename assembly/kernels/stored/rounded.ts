@@ -125,6 +125,7 @@ export function rounded_tiles(
   c: usize,
   cStride: usize,
 ): void {
+  // The panels of a strip share the reading of the next one. A single tile would read it faster than it is fetched.
   const shift = panelShift(codes);
   const own = pairAt(codes, panel, first);
   const strip = 16 * codes.pairs + codes.gap * codes.blocks;

@@ -159,7 +159,6 @@ export function blockingFor(rows: Int, depth: Int, columns: Int, weights: Panels
   if (highOf(rows) < TILE_ROWS) return { rows: TILE_ROWS, columns: evenPart(columns, isShort ? 256 : 64, 4 * PANEL) };
   const narrow = evenPart(columns, isShort ? 128 : 32, unit);
   const widest = 32 * Math.min(4, Math.floor(estimate(columns) / (32 * FEWEST_WIDE_BLOCKS)));
-
   return {
     rows: evenPart(
       rows,
