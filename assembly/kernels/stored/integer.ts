@@ -31,7 +31,7 @@ export function row_totals(a: usize, aStride: usize, step: usize, rows: i32, pai
 }
 
 /** What the zero points add to the right sums of a row with this total. */
-function rightStart(zeros: usize, total: v128): v128 {
+export function rightStart(zeros: usize, total: v128): v128 {
   return i32x4.mul(total, i32x4.sub(i32x4.splat(128), v128.load(zeros, 16)));
 }
 
@@ -142,7 +142,7 @@ export function gemm_panel_row_u8(row: usize, total: usize, codes: Codes, panel:
   const zeros = codes.zeros + 32 * panel;
   let right = rightStart(zeros, totals);
   let mixed = mixedStart(zeros, totals, right);
-  let b = narrowed(codes.first + 16 * panel * codes.pairs);
+  let b = narrowed(pairAt(codes, panel, 0));
   let a = narrowed(row);
   const end = a + 4 * codes.pairs;
   for (const odd = a + 4 * (codes.pairs & 3); a !== odd; a += 4, b += 16) {

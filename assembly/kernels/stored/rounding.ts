@@ -4,6 +4,7 @@
 // holds minus the group's sum times the middle code, which sums over unsigned codes take on; its scale; and its sum as a
 // float32. Four rows that fill a tile are interleaved word by word, so that one pointer reads them all.
 
+import { SHIFTER } from "../lanes/exponential32";
 import { laneSum } from "./widened";
 
 export const HEADER_WORDS: usize = 4;
@@ -14,13 +15,13 @@ export const TILED: usize = 16;
 /** The bits of 2^-100. As the least magnitude, it keeps a factor finite. */
 export const LEAST: i32 = 0x0d800000;
 
-/** Adding 1.5 * 2^23 leaves the nearest integer in a float's low bits. */
+/** The nearest integers lie in the low bits. */
 export function shifted(x: v128, factor: v128): v128 {
-  return f32x4.add(f32x4.mul(x, factor), f32x4.splat(12582912));
+  return f32x4.add(f32x4.mul(x, factor), f32x4.splat(SHIFTER));
 }
 
 export function nearest(x: v128, factor: v128): v128 {
-  return i32x4.sub(shifted(x, factor), f32x4.splat(12582912));
+  return i32x4.sub(shifted(x, factor), f32x4.splat(SHIFTER));
 }
 
 export function groupScale(header: usize, step: usize): v128 {

@@ -8,6 +8,7 @@ import { following, paceOf } from "../ahead";
 import { multiplyTile, narrowed, storePair } from "../panel";
 // biome-ignore lint/style/useImportType: AssemblyScript has no imports of types alone
 import { Codes, pairAt } from "./codes";
+import { rightStart } from "./integer";
 
 /** Tables with a hexadecimal digit for each factor, the last first: its terms, and the left factor that it multiplies. */
 const FIRST_TERM: i32 = 0x3021200;
@@ -148,12 +149,12 @@ export function strassen_tiles(
   } while (c !== end);
 }
 
-/** The last step takes off a row's total times the zero points. The right codes are 128 too small. */
+/** The last step takes off a row's total times the zero points. */
 function storeSums(isLast: bool, at: usize, left: v128, right: v128, total: usize, zeros: usize): void {
   if (isLast) {
     const totals = v128.load32_splat(total);
     left = i32x4.sub(left, i32x4.mul(totals, v128.load(zeros)));
-    right = i32x4.sub(right, i32x4.mul(totals, i32x4.sub(v128.load(zeros, 16), i32x4.splat(128))));
+    right = i32x4.add(right, rightStart(zeros, totals));
   }
   storePair(at, left, right);
 }

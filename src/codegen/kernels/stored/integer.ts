@@ -19,7 +19,7 @@ const fewestRows = (columns: number): number => (columns < 512 ? 48 : 32);
 
 /** The work memory holds the description of the codes, each row's total, and then what Strassen's method needs. */
 const TOTALS = DESCRIPTION_BYTES;
-const FACTORS = TOTALS + 4 * MOST_BLOCK_ROWS;
+const PRODUCTS = TOTALS + 4 * MOST_BLOCK_ROWS;
 /** The work of `gemm_strassen`. The left factors follow. */
 const WORK_BYTES = { pair: 56, row: 280 };
 
@@ -28,7 +28,7 @@ function multiplyParts(calls: KernelCalls, task: Task, pairs: number, fewest: nu
   const { left, fresh, count, panels, output, work } = task;
   const rows = I.mul(I.less(fewest - 1, count), I.div(count, ROW_UNIT), ROW_UNIT);
   if (left.step !== INTERLEAVED || rows === 0) return 0;
-  const products = I.add(work, FACTORS);
+  const products = I.add(work, PRODUCTS);
   const factors = I.add(products, WORK_BYTES.pair * pairs, I.mul(WORK_BYTES.row, rows));
   calls.call("strassen_rows", left.address, I.mul(rows, fresh), pairs, factors);
   calls.call("gemm_strassen", factors, rows, I.add(work, TOTALS), work, panels, ...output, products);
@@ -43,19 +43,20 @@ export function integerPanels(graph: StageGraph, operand: Operand, left: Operand
   const { operands, describe } = packStrips(graph, operand, { ...weight, signedTop: true }, false);
   const [, depth, columns] = weight.shape;
   const pairs = Math.ceil(depth / 2);
+  const fewest = fewestRows(columns);
+  const interleavedRows = ROW_UNIT * Math.floor(INTERLEAVING.bytes / (4 * pairs * ROW_UNIT));
   const cuts =
     pairs % PARTS === 0 &&
     columns % (PARTS * PANEL) === 0 &&
     4 * pairs >= INTERLEAVING.rowBytes &&
+    interleavedRows >= fewest &&
     PARTS * magnitudeOf(left) < 2 ** 15;
-  const fewest = fewestRows(columns);
-  const interleavedRows = ROW_UNIT * Math.floor(INTERLEAVING.bytes / (4 * pairs * ROW_UNIT));
   return {
     operands,
-    mostRows: cuts && interleavedRows >= fewest ? interleavedRows : undefined,
+    mostRows: cuts ? interleavedRows : undefined,
     unit: cuts ? PARTS * PANEL : PANEL,
     workBytes: (rows) =>
-      FACTORS + (cuts && rows >= fewest ? WORK_BYTES.pair * pairs + (WORK_BYTES.row + (49 * pairs) / 4) * rows : 0),
+      PRODUCTS + (cuts && rows >= fewest ? WORK_BYTES.pair * pairs + (WORK_BYTES.row + (49 * pairs) / 4) * rows : 0),
     multiply(calls, task) {
       const { left, fresh, item, first, panels, output, work } = task;
       const [totals, [sums, stride]] = [I.add(work, TOTALS), output];
